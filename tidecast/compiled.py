@@ -1,0 +1,38 @@
+"""Numba compilation, cached on disk."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def source_digest(folder: Path) -> str:
+    """Changes whenever any Python file under `folder` does."""
+    source = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(source).hexdigest()[:16]
+
+
+def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
+    """`numba.njit`, free of the GIL.
+
+    Numba notices edits only to a function's own file, and would run stale copies of what it calls in
+    other files. So the cache sits under a digest of the function's whole folder.
+    """
+
+    def decorate(function: Function) -> Function:
+        folder = Path(function.__code__.co_filename).parent
+        chosen = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(Path(chosen or folder / "__pycache__") / source_digest(folder))
+        try:
+            jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", **options)
+            return cast(Function, jit(function))
+        finally:
+            numba.config.CACHE_DIR = chosen
+
+    return decorate

@@ -1,0 +1,16 @@
+"""The one exception that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TidecastError(Exception):
+    """A mistake in the user's settings, data or code. The message names the place and the cure."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The cure for a mistyped name."""
+    known = sorted(choices)
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(known)}." if known else "Remove it."

@@ -1,0 +1,1 @@
+"""Files, DataFrames and samples in; a bar panel and score tables out."""

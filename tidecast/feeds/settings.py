@@ -1,0 +1,30 @@
+"""The [data] section."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import AwareDatetime, BeforeValidator
+
+from tidecast.market.symbols import Market
+from tidecast.section import Day, Section
+
+
+def check_source(source: Any) -> Any:
+    parts = source.values() if isinstance(source, dict) else source if isinstance(source, list) else [source]
+    if not len(parts) or not all(isinstance(part, str | Path | pd.DataFrame) for part in parts):
+        raise ValueError("give a file, a glob, a list of them or, in Python, a DataFrame")
+    return source
+
+
+# A file, folder, glob, sample or DataFrame; a list of them; or a dict of them by symbol.
+Source = Annotated[Any, BeforeValidator(check_source)]
+
+
+class Data(Section):
+    bars: Source
+    market: Market | None = None
+    start: Day | None = None
+    end: Day | AwareDatetime | None = None
+    symbols: list[str] | None = None
+    benchmark: Source | None = None
