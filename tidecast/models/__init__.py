@@ -1,0 +1,1 @@
+"""Bars in, out-of-sample forecasts out."""

@@ -1,0 +1,45 @@
+"""Fits on disk, each under a digest of everything that made it."""
+
+import hashlib
+import os
+import uuid
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import platformdirs
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from tidecast.compiled import source_digest
+from tidecast.models.contract import Fit
+
+FORMAT_VERSION = 1
+
+
+@cache
+def code_digest() -> str:
+    return " ".join([source_digest(Path(__file__).parent), *map(version, ("numba", "numpy", "torch"))])
+
+
+def path_for(*ingredients: object) -> Path:
+    folder = os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")
+    digest = hashlib.sha256(repr((code_digest(), *ingredients)).encode()).hexdigest()[:32]
+    return Path(folder).expanduser() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
+
+
+def load(path: Path) -> Fit | None:
+    """None if the fit is absent or damaged, and so has to be made."""
+    try:
+        with safe_open(path, "numpy") as stored:
+            names = stored.keys()
+            return Fit({name: stored.get_tensor(name) for name in names}, int(stored.metadata()["training_windows"]))
+    except (OSError, SafetensorError):
+        return None
+
+
+def store(path: Path, fit: Fit) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+    draft.write_bytes(save(fit.weights, {"training_windows": str(fit.training_windows)}))
+    draft.replace(path)

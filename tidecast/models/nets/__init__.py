@@ -1,0 +1,1 @@
+"""Neural networks: the torch modules, their compiled kernels and the trainer."""

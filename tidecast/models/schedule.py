@@ -1,0 +1,41 @@
+"""When models are refitted. The dates hang on the calendar, so more data never moves them."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from tidecast.errors import TidecastError
+from tidecast.market.rules import Dates
+from tidecast.models.settings import Training
+
+MONTHS = {"yearly": 12, "quarterly": 3, "monthly": 1}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Fitted on the days before `first`; forecasts from `first` up to `stop`."""
+
+    first: int
+    stop: int
+
+
+def first_test_date(dates: Dates, training: Training) -> date:
+    """By default, the start of the month two years after the first bar."""
+    default: date = (dates[0].astype("datetime64[M]") + 24).astype("datetime64[D]").item()
+    return training.test_start or default
+
+
+def plan_folds(dates: Dates, training: Training) -> list[Fold]:
+    start = first_test_date(dates, training)
+    first = int(np.searchsorted(dates, np.datetime64(start)))
+    if first == len(dates):
+        raise TidecastError(
+            f"The bars run from {dates[0]} to {dates[-1]}, and the test would start on {start}. "
+            "Set training.test_start to an earlier date."
+        )
+    firsts = [first]
+    if training.refit != "never":
+        periods = dates[first:].astype("datetime64[M]").astype(int) // MONTHS[training.refit]
+        firsts += (first + 1 + np.flatnonzero(np.diff(periods))).tolist()
+    return [Fold(*span) for span in zip(firsts, [*firsts[1:], len(dates)], strict=True)]
