@@ -1,0 +1,1 @@
+"""The one exchange and ledger, and the loops that drive them."""

@@ -1,0 +1,1 @@
+"""Users' backtrader strategies, under real Cerebro, on our feed and our exchange."""

@@ -1,0 +1,80 @@
+"""A feed that cannot be read ahead, because no bar is in it until its day comes."""
+
+import math
+from array import array
+from dataclasses import dataclass
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+
+from tidecast.market.panel import Panel
+from tidecast.market.rules import Floats
+
+EPOCH_ORDINAL = 719_163  # 1970-01-01, in backtrader's count of days
+
+
+@dataclass
+class Clock:
+    """The day that the broker last settled. Every feed shows the one after it next."""
+
+    day: int = -1
+
+
+class History(array):  # type: ignore[type-arg]
+    """A line's values. Before the first there is NaN, where a plain array would wrap round to the newest."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return array.__getitem__(self, index)
+        if index >= len(self):
+            raise IndexError("that bar is in the future; [0] is today and [-1] the day before")
+        return array.__getitem__(self, index) if index >= 0 else math.nan
+
+
+def guard(holder: Any) -> None:
+    """Gives a `History` to each line of a feed or an indicator, and of the indicators inside it."""
+    for line in holder.lines:
+        if isinstance(line, bt.LineBuffer):
+            line.array = History("d", line.array)
+    for indicator in holder.getindicators() if isinstance(holder, bt.LineIterator) else []:
+        guard(indicator)
+
+
+class PanelFeed(bt.feed.DataBase):
+    """One symbol in raw prices, from its listing on. A suspended day is a flat bar with no volume."""
+
+    lines: Any = ("forecast", "adj_close")
+
+    def __init__(self, panel: Panel, forecasts: Floats, column: int, clock: Clock) -> None:
+        self.column, self.clock = column, clock
+        traded, close, scores = panel.traded[:, column], panel.last_close[:, column], forecasts[:, column]
+        self.listing_day = int(np.argmax(traded))
+        prices = {name: getattr(panel, name)[:, column] for name in ("open", "high", "low")}
+        values = {name: np.where(np.isnan(price), close, price) for name, price in prices.items()} | {
+            "close": close,
+            "adj_close": close * panel.factor[:, column],
+            "volume": np.where(traded, panel.volume[:, column], 0),
+            "openinterest": np.zeros(len(close)),
+            "forecast": scores,
+            "datetime": panel.dates.astype(float) + EPOCH_ORDINAL,
+        }
+        self.bars = np.column_stack([values[name] for name in self.getlinealiases()])
+        # An indicator on the forecast starts with the first forecast, and not with the first bar.
+        self.lines.forecast.updateminperiod(int(np.argmax(~np.isnan(scores[self.listing_day :]))) + 1)
+
+    def start(self) -> None:
+        super().start()
+        self.buffers = list(self.lines.itersize())
+        guard(self)
+
+    def next(self, datamaster: Any = None, ticks: bool = True) -> bool:
+        day = self.clock.day + 1
+        if not self.listing_day <= day < len(self.bars):
+            return False
+        for line, value in zip(self.buffers, self.bars[day].tolist(), strict=True):
+            line.forward(value)
+        return True
+
+    def _tick_fill(self, force: bool = False) -> None:
+        """Only backtrader's own broker reads ticks."""

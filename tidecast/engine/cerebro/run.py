@@ -1,0 +1,64 @@
+"""Runs a user's `backtrader.Strategy`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+
+from tidecast.engine.cerebro.broker import ExchangeBroker
+from tidecast.engine.cerebro.feed import Clock, PanelFeed, guard
+from tidecast.engine.settings import Account
+from tidecast.engine.statement import Statement
+from tidecast.errors import TidecastError
+from tidecast.market.panel import Panel
+from tidecast.market.rules import Floats
+from tidecast.progress import progress_bar
+
+
+def parameters_of(strategy: Any) -> list[str]:
+    if not (isinstance(strategy, type) and issubclass(strategy, bt.Strategy)):
+        raise TidecastError(f"{strategy!r} is not a strategy. Derive it from backtrader.Strategy.")
+    return list(strategy.params._getkeys())  # type: ignore[attr-defined]
+
+
+class Supervisor(bt.Analyzer):
+    """Guards the strategy's indicators, and says when `next` begins."""
+
+    def __init__(self, first: int, scored: list[int], clock: Clock, advance: Callable[[], None]) -> None:
+        self.first, self.scored, self.clock, self.advance = first, scored, clock, advance
+
+    def start(self) -> None:
+        strategy = self.strategy
+        guard(strategy)
+        # backtrader would wait for every feed, so that one late listing would silence the strategy.
+        ready = max(self.first, *(strategy.datas[i].listing_day + strategy._minperiods[i] - 1 for i in self.scored))
+
+        def bars_to_wait() -> int:
+            strategy._minperstatus = ready - self.clock.day
+            return int(strategy._minperstatus)
+
+        strategy._getminperstatus = bars_to_wait
+
+    def next(self) -> None:
+        self.advance()
+
+
+def run_backtrader(
+    strategy: type, parameters: dict[str, Any], panel: Panel, forecasts: Floats, first: int, account: Account
+) -> Statement:
+    """Bars before day `first` only warm up the indicators."""
+    start = int(np.argmax(panel.traded.any(axis=1)))
+    clock = Clock(start - 1)
+    cerebro = bt.Cerebro(preload=False, runonce=False, stdstats=False)
+    cerebro.broker = broker = ExchangeBroker(panel, first, account, clock)
+    for column, symbol in enumerate(panel.symbols):
+        cerebro.adddata(PanelFeed(panel, forecasts, column, clock), name=symbol)
+    cerebro.addstrategy(strategy, **parameters)
+    scored = np.flatnonzero(~np.isnan(forecasts[first])).tolist()
+    with progress_bar(f"Running {strategy.__name__}", len(panel.dates) - start) as advance:
+        cerebro.addanalyzer(Supervisor, first, scored, clock, advance)
+        cerebro.run()
+    if clock.day < len(panel.dates) - 1:
+        raise TidecastError("the strategy stopped Cerebro before the last bar. Set data.end instead.")
+    return broker.statement()

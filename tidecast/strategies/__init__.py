@@ -1,0 +1,1 @@
+"""Forecasts and holdings in, target weights out."""
