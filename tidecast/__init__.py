@@ -1,0 +1,37 @@
+"""Tidecast: does this forecast make money?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tidecast.errors import TidecastError as TidecastError
+    from tidecast.workflows.backtest import backtest as backtest
+
+# Imported on first use, so that `tidecast --help` loads none of it.
+_HOMES = {
+    "backtest": "workflows.backtest",
+    "Result": "workflows.result",
+    "TidecastError": "errors",
+    "simulate": "feeds.simulated",
+    "Data": "feeds.settings",
+    "GruAttention": "models.gru_attention",
+    "Ridge": "models.ridge",
+    "Naive": "models.naive",
+    "Scores": "workflows.config",
+    "Training": "models.settings",
+    "Threshold": "strategies.threshold",
+    "TopK": "strategies.top_k",
+    "Weights": "strategies.weights",
+    "Account": "engine.settings",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tidecast' has no attribute {name!r}")
+    return getattr(import_module(f"tidecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from tidecast.cli import app
+
+app(prog_name="tidecast")

@@ -1,0 +1,1 @@
+"""Metrics, statistical tests, the verdict and the report."""

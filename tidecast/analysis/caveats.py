@@ -1,0 +1,43 @@
+"""What the data and the rules could not show, for the reader of a result."""
+
+import numpy as np
+import pandas as pd
+
+from tidecast.market.panel import Panel
+
+
+def caveats(panel: Panel, first: int, fills: pd.DataFrame, held_at_end: list[str]) -> list[str]:
+    notes = []
+    symbols, boards = (
+        np.array(panel.symbols),
+        np.array([instrument.board for instrument in panel.instruments]),
+    )
+    if any(instrument.simulated for instrument in panel.instruments):
+        notes.append("The market is simulated, with a signal planted in it. It says nothing about real ones.")
+    if "plain" in boards:
+        notes.append("No market rules or taxes were applied. To apply them, set data.market.")
+    if "us" in boards:
+        notes.append("Traded as US stocks, in whole shares. SEC and FINRA fees (about 0.003% of a sale) are left out.")
+    if "index" in boards:
+        notes.append("An index trades as a notional instrument, in fractional units and free of stock taxes.")
+    if unadjusted := symbols[~panel.has_ex_dates & (boards != "index")].tolist():
+        notes.append(
+            f"The prices of {some(unadjusted)} are traded as given. With no adj_factor, pre_close or adj_close, "
+            "dividends and splits count only if the prices are already adjusted for them."
+        )
+    if late := int(panel.fills_at_close[first + 1 :].sum()):
+        notes.append(
+            f"On {late:,} of {panel.traded[first + 1 :].sum():,} bars the open is missing or merely follows the "
+            "previous close. There, fills and labels use the next close."
+        )
+    if ended := sorted(set(held_at_end) & set(symbols[~panel.listed[-1]])):
+        notes.append(
+            f"The bars of {some(ended)} end while held. They are valued at the last close, which a delisting may not pay."
+        )
+    if fills.empty:
+        notes.append("Nothing was traded.")
+    return notes
+
+
+def some(symbols: list[str]) -> str:
+    return ", ".join(symbols[:3]) + (f" and {len(symbols) - 3} more" if len(symbols) > 3 else "")

@@ -1,0 +1,72 @@
+"""The report's charts, as Plotly's JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.performance import drawdowns
+from tidecast.market.rules import Floats
+
+Chart = dict[str, Any]
+
+STRATEGY, BENCHMARK, MEANS = "#0b6e99", "#9aa3ad", "#d9730d"
+MOST_POINTS = 3000
+
+
+def short(values: Floats) -> list[float]:
+    return [float(f"{value:.7g}") for value in values]
+
+
+def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **style: str) -> Chart:
+    dates = run.equity["date"].dt.strftime("%Y-%m-%d").tolist()
+    lines = [(run.benchmark_name, theirs, BENCHMARK), ("Strategy", ours, STRATEGY)]
+    return {
+        "data": [
+            {"name": name, "x": dates, "y": short(values), "line": {"color": colour, "width": 1.5}, **style}
+            for name, values, colour in lines
+        ],
+        "layout": {"yaxis": axis, "hovermode": "x unified"},
+    }
+
+
+def equity_chart(run: Evaluation) -> Chart:
+    equity = run.equity["equity"].to_numpy()
+    benchmark = equity[0] * run.benchmark
+    both = np.append(equity, benchmark)
+    scale = "log" if both.max() > 20 * both.min() else "linear"
+    return over_time(run, equity, benchmark, {"type": scale, "hoverformat": ",.0f"})
+
+
+def drawdown_chart(run: Evaluation) -> Chart:
+    ours, theirs = -drawdowns(run.equity["equity"].to_numpy()), -drawdowns(run.benchmark)
+    return over_time(run, ours, theirs, {"tickformat": ".0%", "hoverformat": ".1%"}, fill="tozeroy")
+
+
+def against_outcome(trace: Chart, title: str, tick_format: str) -> Chart:
+    return {
+        "data": [trace],
+        "layout": {
+            "xaxis": {"title": {"text": "Forecast"}, "exponentformat": "none"},
+            "yaxis": {"title": {"text": title}, "tickformat": tick_format, "hoverformat": ".3%"},
+        },
+    }
+
+
+def forecast_charts(run: Evaluation) -> dict[str, Chart]:
+    paired = ~np.isnan(run.scores + run.outcomes)
+    forecast, outcome = run.scores[paired], run.outcomes[paired]
+    shown = np.random.default_rng(0).choice(len(forecast), min(len(forecast), MOST_POINTS), replace=False)
+    marker = {"color": STRATEGY, "size": 4, "opacity": 0.25}
+    dots = {"x": short(forecast[shown]), "y": short(outcome[shown]), "mode": "markers", "marker": marker}
+
+    # Equal forecasts share a group, or a constant one would seem to sort its outcomes.
+    edges = np.sort(forecast)[np.arange(1, 10) * len(forecast) // 10] if len(forecast) else []
+    groups = np.searchsorted(edges, forecast)
+    sizes = np.bincount(groups)
+    x, y = (short(np.bincount(groups, values)[sizes > 0] / sizes[sizes > 0]) for values in (forecast, outcome))
+    means = {"x": x, "y": y, "mode": "lines+markers", "line": {"color": MEANS}}
+    return {
+        "forecast": against_outcome(dots, f"Outcome ({len(shown):,} of {len(forecast):,})", ".0%"),
+        "tenths": against_outcome(means, "Mean outcome of each tenth", ".2%"),
+    }

@@ -1,0 +1,46 @@
+"""Intervals for a mean that allow for overlapping labels and serial correlation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tidecast.market.rules import Floats
+
+
+class Interval(NamedTuple):
+    """An estimate, and its 95% bounds."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def mean_interval(terms: Floats, overlap: int = 1) -> Interval | None:
+    """Newey-West, with the wider critical value that a variance from few independent stretches needs."""
+    count = len(terms)
+    lags = int(4 * (count / 100) ** (2 / 9)) + 3 * (overlap - 1)
+    if count <= 2 * (lags + 1):
+        return None
+    mean = float(terms.mean())
+    margin = float(stdtrit(count / (lags + 1), 0.975)) * standard_error(terms, lags)
+    return Interval(mean, mean - margin, mean + margin)
+
+
+def standard_error(terms: Floats, lags: int) -> float:
+    errors = terms - terms.mean()
+    # Squared sums over every window of lags + 1 are Bartlett's weights, and can never be negative.
+    windows = np.convolve(errors, np.ones(lags + 1))
+    return float(np.sqrt((windows**2).sum() / (lags + 1)) / len(terms))
+
+
+def alpha_interval(returns: Floats, benchmark: Floats, bars_a_year: int) -> Interval | None:
+    """The yearly return left after the strategy's exposure to the benchmark: the intercept of a regression."""
+    if len(returns) < 3:
+        return None
+    design = np.column_stack([np.ones(len(returns)), benchmark])
+    solver = np.linalg.pinv(design)
+    alpha, beta = solver @ returns
+    # Each day's pull on the intercept, so that the doubt about beta counts too.
+    interval = mean_interval(alpha + len(returns) * solver[0] * (returns - alpha - beta * benchmark))
+    return interval and Interval(*(bound * bars_a_year for bound in interval))

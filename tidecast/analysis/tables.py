@@ -1,0 +1,65 @@
+"""The figures as a reader sees them, the same in the terminal and in the report."""
+
+from typing import NamedTuple
+
+from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.significance import Interval
+
+PERCENT, RATIO, IC, MONEY = "{:+,.1%}", "{:.2f}", "{:+.3f}", "{:,.0f}"
+
+
+class Figures(NamedTuple):
+    header: tuple[str, str, str]
+    rows: list[tuple[str, str, str]]
+
+
+def show(value: float | None, form: str) -> str:
+    return "n/a" if value is None else form.format(value)
+
+
+def span(interval: Interval | None, form: str) -> str:
+    return "n/a" if interval is None else f"{show(interval.low, form)} to {show(interval.high, form)}"
+
+
+def describe(run: Evaluation) -> str:
+    symbols, summary = run.panel.symbols, run.summary
+    universe = symbols[0] if len(symbols) == 1 else f"{len(symbols)} symbols"
+    return f"{run.title}, on {universe}, {summary['first_date']} to {summary['last_date']}"
+
+
+def money_figures(run: Evaluation) -> Figures:
+    ours, theirs, summary = run.strategy, run.market, run.summary
+    capital = float(run.equity["equity"].iloc[0])
+    paired = [
+        ("Final equity", summary["final_equity"], capital * run.benchmark[-1], MONEY),
+        ("Total return", ours.total_return, theirs.total_return, PERCENT),
+        ("Annual return", ours.annual_return, theirs.annual_return, PERCENT),
+        (f"Sharpe ({run.panel.bars_a_year} bars a year)", ours.sharpe, theirs.sharpe, RATIO),
+        ("Max drawdown", ours.max_drawdown, theirs.max_drawdown, "{:.1%}"),
+    ]
+    alone = [
+        ("Excess return a year", show(summary["excess_return"], PERCENT)),
+        ("Information ratio", show(summary["information_ratio"], RATIO)),
+        ("Alpha a year, 95% interval", span(run.alpha, PERCENT)),
+        ("Turnover a year", show(summary["turnover"], "{:.1f}x")),
+        (f"Costs of {len(run.fills):,} fills", show(summary["costs"], MONEY)),
+    ]
+    return Figures(
+        ("Money", "Strategy", run.benchmark_name),
+        [(name, show(a, form), show(b, form)) for name, a, b, form in paired] + [(*row, "") for row in alone],
+    )
+
+
+def forecast_figures(run: Evaluation) -> Figures:
+    accuracy = run.accuracy
+    rows = [
+        ("RMSE", show(accuracy.rmse, "{:.3%}"), show(accuracy.rmse_no_change, "{:.3%}")),
+        ("MAE", show(accuracy.mae, "{:.3%}"), show(accuracy.mae_no_change, "{:.3%}")),
+        ("RMSE ratio", show(accuracy.rmse_ratio, "{:.3f}"), "1.000"),
+        ("Hit rate", show(accuracy.hit_rate, "{:.1%}"), show(accuracy.majority_rate, "{:.1%} (majority)")),
+        ("Rank IC", show(accuracy.rank_ic, IC), ""),
+        ("Skill, 95% interval", span(accuracy.skill, IC), ""),
+    ]
+    if ics := run.seed_ics:
+        rows.append((f"Rank IC of {len(ics)} seeds", f"{show(min(ics), IC)} to {show(max(ics), IC)}", ""))
+    return Figures((f"Accuracy, {run.horizon}-bar return", "Forecast", "No change"), rows)

@@ -1,0 +1,147 @@
+"""Settings from TOML, `--set` or Python, and back to TOML."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from tidecast.errors import TidecastError, suggest
+from tidecast.feeds.sources import is_sample
+from tidecast.section import Section
+from tidecast.usercode import is_reference
+from tidecast.workflows.config import Config, SettingError, UserStrategy, validate
+
+Settings = str | os.PathLike[str] | Mapping[str, Any] | Config
+Sections = dict[str, dict[str, Any]]
+
+SECTIONS = [field.name for field in fields(Config)]
+SOURCES = [("data", "bars"), ("data", "benchmark"), ("model", "path")]
+
+
+def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
+    """Paths in a file are relative to that file; all others, to the working folder."""
+    if isinstance(settings, Config):
+        settings = vars(settings)
+    path = None if isinstance(settings, Mapping) else Path(settings)
+    text = read_config(path) if path else ""
+    try:
+        given = settings if isinstance(settings, Mapping) else tomllib.loads(text)
+        sections = anchored(to_sections(given), path.parent if path else Path())
+    except tomllib.TOMLDecodeError as error:
+        raise TidecastError(f"{path} is not valid TOML: {error}. Put text in quotes, and use / in paths.") from None
+    except SettingError as error:
+        raise TidecastError(f"{place_in(path, text, error)}{error}") from None
+    changes = anchored(to_sections(parse_overrides(overrides)), Path())
+    try:
+        return validate({name: sections[name] | changes[name] for name in SECTIONS})
+    except SettingError as error:
+        place = "--set " if error.key in changes[error.section] else place_in(path, text, error)
+        raise TidecastError(f"{place}{error}") from None
+
+
+def read_config(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except FileNotFoundError:
+        raise TidecastError(f"There is no {path}. `tidecast init` writes a config to start from.") from None
+    except (OSError, UnicodeError) as error:
+        raise TidecastError(f"{path} cannot be read ({error}). Give a TOML file, saved as UTF-8.") from None
+
+
+def place_in(path: Path | None, text: str, error: SettingError) -> str:
+    section, key = re.escape(error.section), re.escape(error.key)
+    line = rf"^\s*\[{section}\].*(\n(?!\s*\[).*)*?\n\s*{key}\s*=" if key else rf"^\s*\[?{section}\b"
+    if found := re.search(line, text, re.MULTILINE):
+        number = text.count("\n", 0, found.end()) + 1
+        return f"{path}, line {number}: "
+    return f"{path}: " if path else ""
+
+
+def to_sections(given: Mapping[str, Any]) -> Sections:
+    sections: Sections = {name: {} for name in SECTIONS}
+    for name, values in given.items():
+        if name not in sections:
+            raise SettingError(name, "", f"is not a section. {suggest(name, SECTIONS)}")
+        if isinstance(values, UserStrategy):
+            values = {"name": values.kind, **values.parameters}
+        elif isinstance(values, str | type) and name in ("model", "strategy"):
+            values = {"name": values}
+        if not isinstance(values, Mapping | Section):
+            raise SettingError(name, "", f"is a section: write [{name}], with its settings below.")
+        sections[name] = dict(values)
+    return sections
+
+
+def parse_overrides(overrides: Sequence[str]) -> Sections:
+    sections: Sections = {}
+    for override in overrides:
+        if not (parts := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=\s*(.+)", override)):
+            raise TidecastError(f"--set {override}: write it as section.key=value, such as account.cash=50000.")
+        section, key, text = parts.groups()
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            # The shell has taken the quotes.
+            value = re.split(r"\s*,\s*", text[1:-1]) if re.fullmatch(r"\[.*\]", text) else text
+        sections.setdefault(section, {})[key] = value
+    return sections
+
+
+def map_sources(source: Any, change: Any) -> Any:
+    if isinstance(source, dict):
+        return {symbol: map_sources(part, change) for symbol, part in source.items()}
+    return [map_sources(part, change) for part in source] if isinstance(source, list | tuple) else change(source)
+
+
+def anchored(sections: Sections, folder: Path) -> Sections:
+    def absolute(part: Any) -> Any:
+        if isinstance(part, str | Path) and not is_sample(part):
+            return os.path.abspath(folder / Path(part).expanduser())  # noqa: PTH100
+        return part
+
+    own_code = [("strategy", "name")] if is_reference(sections["strategy"].get("name")) else []
+    for section, key in SOURCES + own_code:
+        if key in sections[section]:
+            sections[section][key] = map_sources(sections[section][key], absolute)
+    return sections
+
+
+def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
+    """Every setting as TOML, and the DataFrames that it refers to by file name."""
+    frames: dict[str, pd.DataFrame] = {}
+
+    def as_file(part: Any) -> Any:
+        if not isinstance(part, pd.DataFrame):
+            return part
+        name = f"inputs/{len(frames) + 1}/unnamed.parquet"
+        frames[name] = part
+        return name
+
+    sections = to_sections(vars(config))
+    if isinstance(config.strategy, UserStrategy):
+        sections["strategy"] = {key: as_toml(value) for key, value in sections["strategy"].items()}
+        sections["strategy"]["name"] = config.strategy.name
+    for section, key in SOURCES:
+        sections[section][key] = map_sources(sections[section].get(key), as_file)
+    stated = {
+        name: {key: value for key, value in values.items() if value is not None} for name, values in sections.items()
+    }
+    return tomli_w.dumps(stated), frames
+
+
+def as_toml(value: Any) -> Any:
+    """A parameter that TOML cannot hold, such as a function, is recorded by its repr."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [as_toml(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): as_toml(item) for key, item in value.items()}
+    return value if value is None or isinstance(value, int | float | str | date) else repr(value)

@@ -1,0 +1,115 @@
+"""A finished run, and the folder that it is saved as."""
+
+import html
+import json
+import os
+import shutil
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.report import render_report
+from tidecast.errors import TidecastError
+from tidecast.workflows.config import Config
+from tidecast.workflows.config_file import dump_config
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    config: Config
+    evaluation: Evaluation
+    training_windows: int
+    fits_trained: int
+    fits_cached: int
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            **self.evaluation.summary,
+            "training_windows": self.training_windows,
+        }
+
+    @property
+    def verdict(self) -> str:
+        return self.evaluation.verdict[0]
+
+    @property
+    def equity(self) -> pd.DataFrame:
+        return self.evaluation.equity
+
+    @property
+    def fills(self) -> pd.DataFrame:
+        return self.evaluation.fills
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        return self.evaluation.orders
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        panel, scores = self.evaluation.panel, self.evaluation.scores
+        days, columns = np.nonzero(~np.isnan(scores))
+        symbols = pd.array(panel.symbols, "str").take(columns)
+        return pd.DataFrame({"date": panel.dates[days], "symbol": symbols, "score": scores[days, columns]})
+
+    def report(self) -> str:
+        """The HTML page."""
+        return render_report(self.evaluation, dump_config(self.config)[0])
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.evaluation.verdict[1]}>"
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{html.escape(self.report())}" style="width:100%; height:900px; border:0"></iframe>'
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes the run to a new or empty folder: all of it, or nothing."""
+        folder = Path(folder).resolve()
+        check_free(folder)
+        draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.tmp")
+        try:
+            draft.mkdir(parents=True)
+            self.write(draft)
+            if folder.exists():
+                folder.rmdir()  # fails, as does the rename, if another run has just filled it
+            draft.rename(folder)
+        except OSError as error:
+            raise TidecastError(
+                f"The run cannot be saved in {folder}: {error.strerror}. Choose another folder."
+            ) from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return folder
+
+    def write(self, folder: Path) -> None:
+        settings, frames = dump_config(self.config)
+        summary = json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
+        for name, text in {
+            "summary.json": summary,
+            "config.toml": settings,
+            "report.html": self.report(),
+        }.items():
+            (folder / name).write_text(text, "utf-8")
+        for name, table in {"equity": self.equity, "fills": self.fills, "orders": self.orders}.items():
+            table.to_csv(folder / f"{name}.csv", index=False, float_format="%.15g")
+        self.forecasts.to_parquet(folder / "forecasts.parquet", index=False)
+        for name, frame in frames.items():
+            (folder / name).parent.mkdir(parents=True)
+            # Parquet cannot hold a column of mixed Python objects.
+            frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "str")).to_parquet(folder / name)
+
+
+def check_free(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise TidecastError(f"{folder} already exists, and a run never overwrites anything. Choose another folder.")
+    if folder.resolve() == Path.cwd():
+        raise TidecastError("A run needs a folder of its own. Name one inside the working folder.")
