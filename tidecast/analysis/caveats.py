@@ -32,7 +32,7 @@ def caveats(panel: Panel, first: int, fills: pd.DataFrame, held_at_end: list[str
         )
     if ended := sorted(set(held_at_end) & set(symbols[~panel.listed[-1]])):
         notes.append(
-            f"The bars of {some(ended)} end while held. They are valued at the last close, which a delisting may not pay."
+            f"The bars of {some(ended)} end while held. Their last close counts, though a delisting may pay less."
         )
     if fills.empty:
         notes.append("Nothing was traded.")

@@ -61,7 +61,7 @@ def forecast_charts(run: Evaluation) -> dict[str, Chart]:
     dots = {"x": short(forecast[shown]), "y": short(outcome[shown]), "mode": "markers", "marker": marker}
 
     # Equal forecasts share a group, or a constant one would seem to sort its outcomes.
-    edges = np.sort(forecast)[np.arange(1, 10) * len(forecast) // 10] if len(forecast) else []
+    edges = np.sort(forecast)[np.arange(1, 10) * len(forecast) // 10] if len(forecast) else forecast
     groups = np.searchsorted(edges, forecast)
     sizes = np.bincount(groups)
     x, y = (short(np.bincount(groups, values)[sizes > 0] / sizes[sizes > 0]) for values in (forecast, outcome))

@@ -1,6 +1,5 @@
 """From what `data.bars` says to the files and frames that it means."""
 
-import glob
 import re
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -62,7 +61,7 @@ def find_files(path: Path) -> list[Path]:
     else:
         # The folders that exist are taken as written, though their names may hold brackets.
         root = next((parent for parent in path.parents if parent.is_dir()), Path())
-        found = [root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)]
+        found = list(root.glob(str(path.relative_to(root))))
     if not any(entry.is_file() for entry in found):
         raise TidecastError(f"No file matches {path}. Paths in a config are relative to that config.")
     return sorted(entry for entry in found if entry.is_file())

@@ -128,7 +128,6 @@ def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
         na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     rows = rows.set_axis(rows.index + line + 1).rename(columns=columns)

@@ -18,6 +18,9 @@ WIDEST_FOR_CPU = 32
 class GruAttention(Model):
     name: Literal["gru-attention"] = "gru-attention"
     hidden: int = Field(10, ge=1, le=1024)
+    # Attention starts out in proportion to 1 / age ** recency. At 0 it goes by content alone, and on a few
+    # years of one symbol never finds out which step is the latest.
+    recency: float = Field(2.0, ge=0, le=10)
 
     seeded: ClassVar[bool] = True
 
@@ -37,13 +40,13 @@ class GruAttention(Model):
         from tidecast.models.nets.gru_module import GruAttentionModule
         from tidecast.models.nets.torch_learner import TorchLearner, seeded, weights_of
 
-        module = seeded(lambda: GruAttentionModule(examples.windows.features.shape[1], self.hidden), seed)
+        module = seeded(lambda: GruAttentionModule(examples.windows.features.shape[1], self.hidden, self.recency), seed)
         learner: Learner
         if training.device == "cuda":
             learner = TorchLearner(module, examples.windows.features, "cuda")
         else:
-            learner = KernelLearner(weights_of(module))
+            learner = KernelLearner(weights_of(module), self.recency)
         return train(learner, examples, training, seed)
 
     def predict(self, weights: Weights, windows: Windows) -> Floats:
-        return KernelLearner(weights).predict(windows)
+        return KernelLearner(weights, self.recency).predict(windows)

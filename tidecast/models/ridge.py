@@ -16,7 +16,7 @@ CHUNK = 1024
 class Ridge(Model):
     name: Literal["ridge"] = "ridge"
     # A prior that one scaled input moves the scaled label by about 1 / sqrt(alpha), or 0.03.
-    alpha: float = Field(1000, gt=0)
+    alpha: float = Field(1000.0, gt=0)
 
     def fit(self, examples: Examples, training: Training, seed: int) -> Fit:
         size = self.window * examples.windows.features.shape[1] + 1

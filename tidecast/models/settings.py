@@ -16,6 +16,6 @@ class Training(Section):
     epochs: int = Field(50, ge=1, le=100_000)
     patience: int = Field(5, ge=0)
     batch_size: int = Field(64, ge=1, le=65_536)
-    learning_rate: float = Field(0.001, gt=0, le=10)
+    learning_rate: float = Field(0.003, gt=0, le=10)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: int | None = Field(None, ge=1, le=1024)

@@ -13,7 +13,7 @@ class Threshold(Strategy):
     """Each symbol that is scored or held has an equal slot. A holding is not rebalanced."""
 
     name: Literal["threshold"] = "threshold"
-    threshold: float = 0
+    threshold: float = 0.0
 
     def state(self) -> Floats:
         return np.array([self.threshold], float)

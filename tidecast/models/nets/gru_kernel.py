@@ -33,6 +33,7 @@ class Layers(NamedTuple):
 class Activations(NamedTuple):
     """What the forward pass leaves for the backward pass, for T steps and a batch of B."""
 
+    prior: Array  # (T,); added to the attention scores
     inputs: Array  # (T, F + 1, B)
     states: Array  # (T + 1, H + 1, B); the first is zero
     gates: Array  # (T, 3H, B)
@@ -43,7 +44,7 @@ class Activations(NamedTuple):
     output: Array  # (1, 1, B)
 
 
-def activations_for(layers: Layers, steps: int, batch: int) -> Activations:
+def activations_for(layers: Layers, recency: float, steps: int, batch: int) -> Activations:
     width, lanes = len(layers.dense), -(-batch // LANES) * LANES
 
     def zeros(depth: int, rows: int) -> Array:
@@ -53,6 +54,7 @@ def activations_for(layers: Layers, steps: int, batch: int) -> Activations:
         return spare[skip : skip - LANES].reshape(depth, rows, lanes)
 
     kept = Activations(
+        prior=(-recency * np.log(np.arange(steps, 0, -1))).astype(f32),
         inputs=zeros(steps, layers.dense.shape[1]),
         states=zeros(steps + 1, width + 1),
         gates=zeros(steps, 3 * width),
@@ -131,8 +133,9 @@ def attend(layers: Layers, kept: Activations) -> None:
     for t in range(steps):
         project(layers.query, keys, t, attention, t)
     for b in range(batch):
-        peak, total = attention[0, 0, b], f32(0)
+        peak, total = f32(-np.inf), f32(0)
         for t in range(steps):
+            attention[t, 0, b] += kept.prior[t]
             peak = max(peak, attention[t, 0, b])
         for t in range(steps):
             attention[t, 0, b] = np.exp(attention[t, 0, b] - peak)

@@ -9,8 +9,9 @@ ATTENTION_WIDTH = 10
 class GruAttentionModule(nn.Module):
     """From (batch, time, features) to (batch): dense, GRU, attention over time, dense."""
 
-    def __init__(self, features: int, hidden: int) -> None:
+    def __init__(self, features: int, hidden: int, recency: float) -> None:
         super().__init__()
+        self.recency = recency
         self.dense = nn.Linear(features, hidden)
         self.gru = nn.GRU(hidden, hidden, batch_first=True)
         self.keys = nn.Linear(hidden, ATTENTION_WIDTH, bias=False)
@@ -19,6 +20,8 @@ class GruAttentionModule(nn.Module):
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         states, _ = self.gru(self.dense(windows))
-        attention = torch.softmax(self.query(torch.tanh(self.keys(states))), dim=1)
+        ages = torch.arange(states.shape[1], 0, -1, dtype=states.dtype, device=states.device)
+        scores = self.query(torch.tanh(self.keys(states))) - self.recency * ages.log()[:, None]
+        attention = torch.softmax(scores, dim=1)
         output: torch.Tensor = self.head((attention * states).sum(dim=1))
         return output[:, 0]

@@ -30,7 +30,8 @@ PREDICTION_BATCH = 64
 
 
 class KernelLearner:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, recency: float) -> None:
+        self.recency = recency
         matrices = [np.column_stack([weights[name] for name in names]) for names in TORCH_NAMES]
         bounds = np.cumsum([matrix.size for matrix in matrices])
         # Weights, gradients and Adam's two moments. The layers are views of the first two rows.
@@ -44,13 +45,13 @@ class KernelLearner:
 
     def learn(self, windows: Windows, labels: Array, training: Training) -> None:
         size, rate = min(training.batch_size, len(windows)), training.learning_rate
-        kept = activations_for(self.layers, windows.length, size)
+        kept = activations_for(self.layers, self.recency, windows.length, size)
         self.steps = run_epoch(
             self.layers, self.grads, self.flat, kept, windows.features, windows.ends, labels, size, rate, self.steps
         )
 
     def predict(self, windows: Windows) -> Floats:
-        kept = activations_for(self.layers, windows.length, PREDICTION_BATCH)
+        kept = activations_for(self.layers, self.recency, windows.length, PREDICTION_BATCH)
         return run_forward(self.layers, kept, windows.features, windows.ends)
 
     def weights(self) -> Weights:

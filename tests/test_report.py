@@ -1,0 +1,57 @@
+"""The report, in a real browser with no network."""
+
+import os
+import shutil
+
+import backtrader as bt
+import pytest
+from helpers import A, bars, trade
+from playwright.sync_api import sync_playwright
+
+from tidecast import TopK, backtest, simulate
+
+
+@pytest.fixture
+def page():
+    names = [os.environ.get("TIDECAST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None and not os.environ.get("CI"):
+        pytest.skip("no Chromium on PATH or in TIDECAST_BROWSER")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=path).new_page(offline=True)
+        trouble = []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("request", lambda request: request.url.startswith("http") and trouble.append(request.url))
+        yield page
+        assert not trouble
+
+
+def test_the_report_draws_the_run(page, tmp_path):
+    config = {"data": {"bars": simulate(10, 700).bars}, "model": "ridge", "strategy": TopK(k=3, drop=1)}
+    result = backtest(config, out=tmp_path / "run")
+    page.goto((tmp_path / "run" / "report.html").as_uri())
+
+    assert page.inner_text("h1") == result.summary["verdict_sentence"]
+    for text in ("Simulated data", "No change"):
+        assert page.get_by_text(text, exact=True).is_visible()
+    for chart, lines in {"equity": 2, "drawdown": 2, "tenths": 1}.items():
+        assert page.locator(f"#{chart} .scatterlayer .js-line").count() == lines
+    assert page.locator("#forecast .scatterlayer .point").count() > 1000
+    drawn = page.evaluate("document.getElementById('equity').data[1].y")
+    assert drawn == pytest.approx(result.equity["equity"].tolist(), rel=1e-6)
+    assert page.locator("#fills tr").count() == len(result.fills) + 1
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_in_a_notebook_it_shows_itself_and_text_stays_text(page):
+    class Noted(bt.Strategy):
+        params = (("note", ""),)
+
+    note = "</pre><h1>bold</h1>"
+    page.set_content(trade(bars([10, 10]), {A: [1]}, {"name": Noted, "note": note})._repr_html_())
+    report = page.frame_locator("iframe")
+    assert note in report.locator("pre").inner_text()
+    assert report.locator("h1").inner_text().startswith("Too little data")
