@@ -108,6 +108,21 @@ def test_earlier_bars_only_warm_up_the_indicators():
     assert (len(result.equity), len(result.orders)) == (2, 0)
 
 
+def test_an_exponential_average_does_not_die_unnoticed_on_a_day_without_a_forecast():
+    seen = []
+
+    def run(line):
+        def build(self):
+            self.view = bt.ind.EMA(getattr(self.data, line), period=3)
+
+        trade(bars([10] * 6), {A: [NAN, 1, 2, 3, NAN, 4.5]}, doing(lambda self: seen.append(self.view[0]), build))
+
+    run("last_forecast")
+    assert seen == [2, 2.5, 3.5]
+    with pytest.raises(TidecastError, match="last_forecast"):
+        run("forecast")
+
+
 @pytest.mark.parametrize(("market", "reason"), [("cn", "T+1: shares bought today sell tomorrow"), ("us", "")])
 def test_selling_on_the_day_of_purchase(market, reason):
     strategy = doing(lambda self: (self.buy(size=100), self.sell(size=100)))

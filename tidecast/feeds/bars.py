@@ -126,9 +126,10 @@ def lay_out(rows: pd.DataFrame, known: dict[str, Instrument]) -> Panel:
     factor = carry_forward(np.where(traded, running, np.nan))
     close = np.where(traded, close, np.nan)
 
-    reference = previous(close) * (previous(factor) / factor)
+    steps = factor / previous(factor)
+    reference = previous(close) / steps
     ticks = np.array([BOARDS[board].tick if board in BOARDS else 0 for board in boards])
-    ex_date = (factor != previous(factor)) & (ticks > 0)
+    ex_date = (steps != 1) & (ticks > 0)
     reference = np.where(ex_date, np.floor(reference / np.where(ex_date, ticks, 1) + 0.5) * ticks, reference)
     return Panel(
         dates=dates.to_numpy("datetime64[D]"),
@@ -153,12 +154,10 @@ def previous(values: Floats) -> Floats:
 
 def ex_ratios(close: Floats, pre_close: Floats, adj_factor: Floats, adj_ratio: Floats) -> Floats:
     """Shares after each date's dividends and splits for each share before, from the best column there is."""
-    ratios = adj_factor / previous(adj_factor)
-    for told, noise in (
-        (previous(close) / pre_close, 1e-6),
-        (adj_ratio / previous(adj_ratio), ROUNDING_NOISE),
-    ):
-        # Once a symbol has a factor, a step told twice must not count twice.
-        unknown = np.isnan(ratios) & np.isnan(previous(adj_factor)) & ~np.isnan(close)
-        ratios = np.where(unknown, np.where(np.abs(told - 1) < noise, 1, told), ratios)
-    return np.nan_to_num(ratios, nan=1)
+    last_factor = previous(adj_factor)
+    ratios = adj_factor / last_factor
+    for told, noise in ((previous(close) / pre_close, 1e-6), (adj_ratio / previous(adj_ratio), ROUNDING_NOISE)):
+        # Once a symbol has a factor, only the factor counts, or a step told twice would count twice.
+        unknown = np.isnan(ratios) & np.isnan(last_factor) & ~np.isnan(close)
+        ratios[unknown] = np.where(np.abs(told - 1) < noise, 1, told)[unknown]
+    return np.where(np.isnan(ratios), 1, ratios)

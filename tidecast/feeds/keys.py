@@ -18,7 +18,10 @@ EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 
 def read_dates(table: Table) -> Dates:
     """Each row's date on its own clock: a time of day or a zone is dropped, never converted."""
-    codes, distinct = pd.factorize(table.rows["date"], use_na_sentinel=False)
+    cells = table.rows["date"]
+    if pd.api.types.is_datetime64_any_dtype(cells) and cells.notna().all():
+        return np.asarray(cells.dt.tz_localize(None).to_numpy("datetime64[D]"))
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     text = pd.Series(distinct).astype("str").str.strip().str.strip("'=\"")
     text = text.str.replace(TIME_OF_DAY, "", regex=True).str.replace(r"^(\d{5}|\d{8})\.0$", r"\1", regex=True)
     text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")

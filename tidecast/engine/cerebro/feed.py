@@ -2,13 +2,14 @@
 
 import math
 from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import backtrader as bt
 import numpy as np
 
-from tidecast.market.panel import Panel
+from tidecast.market.panel import Panel, carry_forward
 from tidecast.market.rules import Floats
 
 EPOCH_ORDINAL = 719_163  # 1970-01-01, in backtrader's count of days
@@ -31,20 +32,29 @@ class History(array):  # type: ignore[type-arg]
             raise IndexError("that bar is in the future; [0] is today and [-1] the day before")
         return array.__getitem__(self, index) if index >= 0 else math.nan
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, slice) or index >= 0:
+            array.__setitem__(self, index, value)
+
+
+def family(holder: Any) -> Iterator[Any]:
+    """A feed, strategy or indicator, and all the indicators inside it."""
+    yield holder
+    for indicator in holder.getindicators() if isinstance(holder, bt.LineIterator) else []:
+        yield from family(indicator)
+
 
 def guard(holder: Any) -> None:
-    """Gives a `History` to each line of a feed or an indicator, and of the indicators inside it."""
-    for line in holder.lines:
-        if isinstance(line, bt.LineBuffer):
-            line.array = History("d", line.array)
-    for indicator in holder.getindicators() if isinstance(holder, bt.LineIterator) else []:
-        guard(indicator)
+    for member in family(holder):
+        for line in member.lines:
+            if isinstance(line, bt.LineBuffer):
+                line.array = History("d", line.array)
 
 
 class PanelFeed(bt.feed.DataBase):
     """One symbol in raw prices, from its listing on. A suspended day is a flat bar with no volume."""
 
-    lines: Any = ("forecast", "adj_close")
+    lines: Any = ("forecast", "last_forecast", "adj_close")
 
     def __init__(self, panel: Panel, forecasts: Floats, column: int, clock: Clock) -> None:
         self.column, self.clock = column, clock
@@ -57,11 +67,13 @@ class PanelFeed(bt.feed.DataBase):
             "volume": np.where(traded, panel.volume[:, column], 0),
             "openinterest": np.zeros(len(close)),
             "forecast": scores,
+            "last_forecast": carry_forward(scores)[:, 0],
             "datetime": panel.dates.astype(float) + EPOCH_ORDINAL,
         }
         self.bars = np.column_stack([values[name] for name in self.getlinealiases()])
         # An indicator on the forecast starts with the first forecast, and not with the first bar.
-        self.lines.forecast.updateminperiod(int(np.argmax(~np.isnan(scores[self.listing_day :]))) + 1)
+        for line in (self.lines.forecast, self.lines.last_forecast):
+            line.updateminperiod(int(np.argmax(~np.isnan(scores[self.listing_day :]))) + 1)
 
     def start(self) -> None:
         super().start()
@@ -73,7 +85,10 @@ class PanelFeed(bt.feed.DataBase):
         if not self.listing_day <= day < len(self.bars):
             return False
         for line, value in zip(self.buffers, self.bars[day].tolist(), strict=True):
-            line.forward(value)
+            # What line.forward(value) does, in a third of the time.
+            line.array.append(value)
+            line._idx += 1
+            line.lencount += 1
         return True
 
     def _tick_fill(self, force: bool = False) -> None:

@@ -7,7 +7,7 @@ import backtrader as bt
 import numpy as np
 
 from tidecast.engine.cerebro.broker import ExchangeBroker
-from tidecast.engine.cerebro.feed import Clock, PanelFeed, guard
+from tidecast.engine.cerebro.feed import Clock, PanelFeed, family, guard
 from tidecast.engine.settings import Account
 from tidecast.engine.statement import Statement
 from tidecast.errors import TidecastError
@@ -42,6 +42,16 @@ class Supervisor(bt.Analyzer):
 
     def next(self) -> None:
         self.advance()
+
+    def stop(self) -> None:
+        for average in family(self.strategy):
+            if isinstance(average, bt.ind.ExponentialSmoothing):
+                inputs = np.isnan(average.data.lines[0].array[average.data._minperiod - 1 :])
+                if (inputs[:-1] & ~inputs[1:]).any():
+                    raise TidecastError(
+                        "An exponential average in the strategy met a day without a forecast, and had no value "
+                        "from then on. Build it on data.last_forecast, which has no gaps."
+                    )
 
 
 def run_backtrader(

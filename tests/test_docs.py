@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tidecast.workflows.config import FIXED_SECTIONS, MODELS, STRATEGIES
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
+def test_the_python_example_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    names = {}
+    exec(example, names)
+    assert len(names["result"].fills) > 0
+
+
+def test_every_setting_is_documented():
+    sections = [*FIXED_SECTIONS.items()]
+    sections += [("model", kind) for kind in MODELS.values()] + [("strategy", kind) for kind in STRATEGIES.values()]
+    settings = {f"{section}.{key}" for section, kind in sections for key in kind.model_fields}
+    page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
+    assert set(re.findall(r"`((?:data|model|training|strategy|account)\.\w+)`", page)) == settings
