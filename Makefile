@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/false_alarms.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

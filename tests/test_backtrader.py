@@ -1,4 +1,5 @@
 import math
+from datetime import time
 
 import backtrader as bt
 import pandas as pd
@@ -185,3 +186,33 @@ def test_a_trade_closes_across_an_ex_date():
 def test_what_is_not_supported_fails_loudly(step, message):
     with pytest.raises(TidecastError, match=message):
         trade(bars([10, 10]), {A: [0]}, doing(step))
+
+
+def timed(**timer):
+    strategy = doing(lambda self: None, lambda self: self.add_timer(**timer))
+    strategy.notify_timer = lambda self, *args: self.buy(size=100)
+    return strategy
+
+
+@pytest.mark.parametrize("when", [bt.timer.SESSION_START, time(15), bt.timer.SESSION_END])
+def test_a_timer_fires_after_the_close(when):
+    result = trade(bars([10] * 10), {A: [0]}, timed(when=when, weekdays=[3]))
+    assert result.fills["date"].astype(str).tolist() == ["2024-01-11", "2024-01-18"]
+
+
+def test_a_cheating_timer_cannot_trade_the_bar_that_it_sees():
+    with pytest.raises(TidecastError, match="already seen"):
+        trade(bars([10, 11]), {A: [0]}, timed(when=bt.timer.SESSION_START, cheat=True))
+
+
+def test_a_failure_inside_an_indicator_says_when_and_why():
+    with pytest.raises(TidecastError, match=r"(?s)ZeroDivisionError.*2024-01-10.*safediv"):
+        trade(bars([10] * 5), {A: [0]}, doing(lambda self: None, lambda self: bt.ind.Stochastic(period=3)))
+
+
+def test_a_feed_that_has_not_listed_is_passed_over_or_named():
+    frame = pd.concat([bars([10] * 3, A), bars([20] * 2, B, "2024-01-09")])
+    equal = doing(lambda self: [self.order_target_percent(data, 0.4) for data in self.datas])
+    assert rows(trade(frame, {A: [0]}, equal, "plain").fills, "symbol quantity") == [(A, 400), (B, 200)]
+    with pytest.raises(TidecastError, match=f"{B} had not listed"):
+        trade(frame, {A: [0]}, doing(lambda self: self.datas[1].datetime.date(0)))

@@ -34,6 +34,7 @@ def dated(first, second):
         CLEAN.replace("date", ""),
         "Daily prices, 2024\n\n" + CLEAN.replace("\n", "\n,,,\n\n") + "Source: the exchange\n",
         CLEAN + CLEAN,
+        CLEAN.replace("12000", "12.00K").replace("13000", "1.3万"),
         CLEAN + "2024-01-16,null,null,null\n",
         'Date,Close/Last,Volume,Open\n01/15/2024,"$1,020","13,000","$1,011"\n01/12/2024,"$1,010.25",12000,$1000.5\n',
         "Date;Open;Close;Volume\n12.01.2024;1.000,5;1.010,25;12.000\n15.01.2024;1.011;1.020;13.000\n",
@@ -71,6 +72,9 @@ def test_files_as_people_save_them(tmp_path, content):
         (dated("2024-01", "2024-02"), "line 2: the date is '2024-01'"),
         (dated("2024-01-12", ""), "line 3: the date is ''"),
         (dated("2024-01-12 10:00", "2024-01-12 11:00"), "line 3: .*intraday"),
+        (dated("2024-01-11 16:00:00+00:00", "2024-01-15"), "line 2: .*next day in Asia"),
+        ("date,high,low,close\n2024-01-12,11,10,8\n", "line 2: the close is outside the day's range"),
+        ("date,open,high,low,close\n2024-01-12,1,11,10,10\n", "line 2: the open is outside the day's range"),
         ("date;close\n2024-01-12;1,500\n", "line 2: the comma in 1,500 is ambiguous"),
         ("date,high,low,close\n2024-01-12,9,11,10\n", "line 2: the high is below the low"),
         ("date,symbol,close\n2024-01-12,=1+1,10\n", "line 2: '=1.1' cannot be a symbol"),
@@ -140,7 +144,7 @@ def test_ex_dates_from_any_column(column):
 
 def test_start_end_and_symbols_narrow_the_bars():
     frame = pd.concat([bars([1, 2, 3, 4], A), bars([5, 6, 7, 8], B)])
-    assert panel_of(frame, start=20240109, end="2024-01-10", symbols=["sh600001"]).close.tolist() == [[6], [7]]
+    assert panel_of(frame, start=20240109, end="2024-01-10", symbols=[600001]).close.tolist() == [[6], [7]]
     with pytest.raises(TidecastError, match=r"no 600002\.SH"):
         panel_of(frame, symbols=["600002"])
 

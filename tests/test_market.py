@@ -112,3 +112,8 @@ def test_a_stock_that_often_opens_unchanged_still_fills_at_the_open():
 def test_bars_a_year(symbol, spacing, expected):
     frame = bars([10] * 400, symbol).assign(date=pd.date_range("2015-01-01", periods=400, freq=spacing))
     assert panel_of(frame).bars_a_year == expected
+
+
+def test_a_copied_open_outside_the_days_range_is_not_traded():
+    frame = bars([10, 10.2, 10.9], open=[10, 10.1, 10.2], low=[10, 10.1, 10.7], high=[10, 10.2, 11])
+    assert panel_of(frame).fill_price[:, 0].tolist() == [10, 10.1, 10.9]

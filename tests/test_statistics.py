@@ -88,6 +88,29 @@ def test_a_benchmark_of_ones_own_must_cover_the_run():
         backtest({"data": {"bars": bars([10] * 30), "benchmark": index}, **config})
 
 
+def test_holding_a_stock_that_beat_the_index_is_not_the_forecasts_profit():
+    frame = random_walk(0)
+    frame[["open", "close"]] *= 1.004 ** frame.index.to_numpy()[:, None]
+    scores = frame[["date"]].assign(score=frame["open"].shift(-2) / frame["open"].shift(-1))  # skilled, always long
+    data = {"bars": frame, "benchmark": random_walk(1, symbol="SPX")}
+    result = backtest({"data": data, "model": {"name": "scores", "path": scores}})
+    assert (len(result.fills), result.verdict) == (1, "skill-but-no-profit")
+    assert "saw the future" in result.summary["notes"][0]
+
+
+def test_one_wild_day_in_cash_does_not_turn_exposure_into_alpha():
+    market = np.random.default_rng(0).normal(0.002, 0.02, 4000)
+    returns = market.copy()
+    market[100:102], returns[100:102] = [9, -0.9], 0
+    assert alpha_interval(returns, market, 252).low < 0
+
+
+def test_refused_orders_and_suspect_jumps_are_pointed_out():
+    notes = " ".join(trade(bars([1500, 1500, 700]), {A: [1, 1]}).summary["notes"])
+    assert "2 of 2 orders were refused" in notes
+    assert "jumps on 2024-01-10" in notes
+
+
 def test_turnover_counts_a_round_trip_once():
     assert trade(bars([10] * 5, "AAPL"), {"AAPL": [1, 0]}).summary["turnover"] == 252 / 4
 

@@ -4,8 +4,6 @@ import importlib.util
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,16 +32,17 @@ def load_class(reference: str) -> Any:
         raise TidecastError(f"Name the class too, as in {reference}:MyStrategy.")
     path = Path(file)
     if not path.is_file():
-        raise TidecastError(f"There is no file {path}. Paths in a config are relative to that config.")
+        raise TidecastError(f"There is no file {path}. Check the path in strategy.name.")
     spec = importlib.util.spec_from_file_location(f"tidecast_user_{path.stem}", path)
     assert spec is not None
     # backtrader looks a class's module up by name.
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(path.parent))
     try:
-        with blame_user():
-            # From the source: cached bytecode would miss an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        # From the source: cached bytecode would miss an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        raise TidecastError(describe_failure(error)) from error
     finally:
         sys.path.remove(str(path.parent))
     if name not in vars(module):
@@ -52,23 +51,17 @@ def load_class(reference: str) -> Any:
     return vars(module)[name]
 
 
-@contextmanager
-def blame_user() -> Iterator[None]:
-    """An exception that passed through the user's code becomes a message with their file and line."""
-    try:
-        yield
-    except SyntaxError as error:
-        raise TidecastError(
-            f"{error.filename}, line {error.lineno}: {error.msg}\n    {(error.text or '').strip()}"
-        ) from error
-    except Exception as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]
-        if not frames:
-            raise
-        what = str(error) if isinstance(error, TidecastError) else f"{type(error).__name__}: {error}"
-        raise TidecastError(
-            f"{frames[-1].filename}, line {frames[-1].lineno}: {what}\n    {frames[-1].line}"
-        ) from error
+def describe_failure(error: Exception) -> str:
+    """With the last line of the user's own code that it passed through."""
+    if isinstance(error, SyntaxError) and error.text:
+        return f"{error.filename}, line {error.lineno}: {error.msg}\n    {error.text.strip()}"
+    what = str(error) if isinstance(error, TidecastError) else f"{type(error).__name__}: {error}"
+    frames = user_frames(error)
+    return f"{frames[-1].filename}, line {frames[-1].lineno}: {what}\n    {frames[-1].line}" if frames else what
+
+
+def user_frames(error: Exception) -> list[traceback.FrameSummary]:
+    return [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]
 
 
 def is_library(filename: str) -> bool:

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from tidecast.analysis.accuracy import Accuracy
 from tidecast.market.panel import Panel
 
+SUSPECT_JUMP = 1.8
+SUSPECT_IC = 0.15
 
-def caveats(panel: Panel, first: int, fills: pd.DataFrame, held_at_end: list[str]) -> list[str]:
+
+def data_caveats(panel: Panel, first: int, held_at_end: list[str]) -> list[str]:
     notes = []
     symbols, boards = (
         np.array(panel.symbols),
@@ -34,8 +38,25 @@ def caveats(panel: Panel, first: int, fills: pd.DataFrame, held_at_end: list[str
         notes.append(
             f"The bars of {some(ended)} end while held. Their last close counts, though a delisting may pay less."
         )
-    if fills.empty:
-        notes.append("Nothing was traded.")
+    adjusted = panel.last_close * panel.factor
+    days, columns = np.nonzero(np.abs(np.log(adjusted[first + 1 :] / adjusted[first:-1])) > np.log(SUSPECT_JUMP))
+    if len(days):
+        notes.append(
+            f"{symbols[columns[0]]} jumps on {panel.dates[first + 1 + days[0]]} as if by a split or a wrong price "
+            f"(such jumps in all: {len(days)}). Check the data."
+        )
+    return notes
+
+
+def result_caveats(accuracy: Accuracy, orders: pd.DataFrame) -> list[str]:
+    notes = []
+    refused = orders["reason"][orders["status"] == "refused"]
+    if orders.empty:
+        notes.append("The strategy placed no orders.")
+    elif len(refused) > len(orders) / 5:
+        notes.append(f"{len(refused):,} of {len(orders):,} orders were refused, mostly: {refused.mode()[0]}.")
+    if accuracy.skill and accuracy.skill.low > SUSPECT_IC:
+        notes.append("Skill this high is almost unknown in real markets. Check that no input saw the future.")
     return notes
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tidecast.analysis import performance
 from tidecast.analysis.accuracy import Accuracy, assess, rank_ic
+from tidecast.analysis.caveats import result_caveats
 from tidecast.analysis.performance import Performance
 from tidecast.analysis.significance import Interval, alpha_interval
 from tidecast.analysis.verdict import Verdict, judge
@@ -28,7 +29,11 @@ class Evaluation:
     orders: pd.DataFrame
     benchmark_name: str
     benchmark: Floats  # its growth, on the dates of `equity`
-    notes: list[str]
+    remarks: list[str]  # on the data and the settings
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return result_caveats(self.accuracy, self.orders) + self.remarks
 
     @property
     def simulated(self) -> bool:
@@ -63,7 +68,11 @@ class Evaluation:
 
     @cached_property
     def alpha(self) -> Interval | None:
-        return alpha_interval(*self.returns, self.panel.bars_a_year)
+        """The lesser of two, since beating an index by holding a stock that beat it is no credit to a forecast."""
+        ours, benchmark = self.returns
+        holding = performance.returns_of(performance.benchmark_growth(self.panel, self.panel.dates[-len(ours) - 1 :]))
+        intervals = (alpha_interval(ours, other, self.panel.bars_a_year) for other in (benchmark, holding))
+        return min(filter(None, intervals), key=lambda interval: interval.low, default=None)
 
     @cached_property
     def verdict(self) -> tuple[Verdict, str]:

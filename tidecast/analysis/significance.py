@@ -39,7 +39,11 @@ def alpha_interval(returns: Floats, benchmark: Floats, bars_a_year: int) -> Inte
     if len(returns) < 3:
         return None
     design = np.column_stack([np.ones(len(returns)), benchmark])
-    solver = np.linalg.pinv(design)
+    # In plain least squares, one wild day spent in cash would hide all exposure. So the clipped benchmark is the
+    # instrument: the same fit on ordinary days, and a wider interval after a wild one.
+    wild = 6 * np.abs(benchmark).mean()
+    instruments = np.array([design[:, 0], np.clip(benchmark, -wild, wild)])
+    solver = np.linalg.pinv(instruments @ design) @ instruments
     alpha, beta = solver @ returns
     # Each day's pull on the intercept, so that the doubt about beta counts too.
     interval = mean_interval(alpha + len(returns) * solver[0] * (returns - alpha - beta * benchmark))

@@ -5,7 +5,12 @@ import numpy as np
 from tidecast.compiled import compiled
 from tidecast.engine.money import MAX_UNITS, UNIT, worth
 from tidecast.engine.orders import BUY, Record, Records
+from tidecast.errors import TidecastError
 
+TOO_RICH = (
+    "Equity passed 100 trillion, the most that the ledger holds. Such growth means that the scores saw the future, "
+    "or that a price is wrong."
+)
 POSITION = np.dtype([("shares", np.int64), ("locked", np.int64)])  # locked: bought today, under T+1
 BALANCE = np.dtype([("cash", np.int64), ("equity", np.int64)])
 
@@ -39,5 +44,5 @@ def mark_to_market(balance: Record, positions: Records, quotes: Records) -> None
     for column in range(len(positions)):
         shares, mark = positions[column].shares, quotes[column].mark
         if balance.equity + shares * mark > MAX_UNITS:
-            raise OverflowError
+            raise TidecastError(TOO_RICH)
         balance.equity += worth(shares, mark)

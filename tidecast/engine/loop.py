@@ -35,13 +35,7 @@ def change_for(target: float, equity: int, held: int, mark: float, terms: Record
 
 
 def run_days(
-    decide: Decide,
-    state: Floats,
-    forecasts: Floats,
-    tape: Tape,
-    first: int,
-    balances: Records,
-    positions: Records,
+    decide: Decide, state: Floats, forecasts: Floats, tape: Tape, first: int, balances: Records, positions: Records
 ) -> Records:
     orders, settled, count = np.zeros(4 * len(positions), ORDER), 0, 0
     holdings = np.zeros(len(positions))

@@ -17,10 +17,10 @@ from tidecast.market.symbols import Instrument, identify
 
 HEADINGS: Headings = {
     "open": ["open", "开盘", "开盘价"],
-    "high": ["high", "最高", "最高价"],
-    "low": ["low", "最低", "最低价"],
+    "high": ["high", "最高", "最高价", "高"],
+    "low": ["low", "最低", "最低价", "低"],
     "close": ["close", "closelast", "收盘", "收盘价", "price"],
-    "volume": ["volume", "vol", "成交量"],
+    "volume": ["volume", "vol", "成交量", "交易量"],
     "pre_close": ["preclose", "前收盘", "前收盘价"],
     "adj_factor": ["adjfactor", "复权因子"],
     "adj_close": ["adjclose", "adjustedclose"],
@@ -29,6 +29,7 @@ HEADINGS: Headings = {
     "is_st": ["isst"],
 }
 MAX_CELLS = 50_000_000  # symbols x dates; every A-share since 1990 is about this
+RANGE_SLACK = 0.01  # real bars stray outside their own high and low by a tick or so
 ROUNDING_NOISE = 2e-4  # adj_close has few digits, so adj_close / close wobbles between ex-dates
 
 
@@ -67,6 +68,15 @@ def read_bars(table: Table, symbols: pd.Series) -> pd.DataFrame:
             )
     if (bars["high"] < bars["low"]).any():
         table.fail(bars["high"] < bars["low"], "the high is below the low. Correct the row, or the header.")
+    for column in ("close", "open"):
+        outside = (bars[column] > bars["high"] * (1 + RANGE_SLACK)) | (bars[column] < bars["low"] * (1 - RANGE_SLACK))
+        # Old data copies the last close into the open. The panel deals with that.
+        if column == "open":
+            outside &= (bars["open"] != bars["close"].shift()) & (bars["open"] != bars["close"].shift(-1))
+        if outside.any():
+            table.fail(
+                outside, f"the {column} is outside the day's range. Correct it, or adjust all four prices alike."
+            )
     if (bars["volume"] < 0).any():
         table.fail(bars["volume"] < 0, "the volume is negative. Correct it, or leave the cell empty.")
     # A date with no figures at all is padding, often for a holiday.

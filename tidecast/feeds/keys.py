@@ -11,6 +11,7 @@ from tidecast.market.rules import Dates
 from tidecast.market.symbols import Instrument, Market, identify
 
 TIME_OF_DAY = r"[ T]+\d{1,2}:\d\d.*$"
+LATE_IN_UTC = r"[ T](?:1[5-9]|2\d):[\d:.]+ ?(?:Z|UTC|\+00:?00)$"
 YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)$"
 EXCEL_TEXT = re.compile(r"""^(?:'(.*)|="(.*)")$""")  # how people keep a code's leading zeros
 EXCEL_EPOCH = pd.Timestamp("1899-12-30")
@@ -19,10 +20,16 @@ EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 def read_dates(table: Table) -> Dates:
     """Each row's date on its own clock: a time of day or a zone is dropped, never converted."""
     cells = table.rows["date"]
-    if pd.api.types.is_datetime64_any_dtype(cells) and cells.notna().all():
-        return np.asarray(cells.dt.tz_localize(None).to_numpy("datetime64[D]"))
+    if pd.api.types.is_datetime64_dtype(cells) and cells.notna().all():
+        return np.asarray(cells.to_numpy("datetime64[D]"))
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     text = pd.Series(distinct).astype("str").str.strip().str.strip("'=\"")
+    late = text.str.contains(LATE_IN_UTC)
+    if late.any():
+        table.fail(
+            late.to_numpy()[codes],
+            f"{text[late].iloc[0]} is already the next day in Asia. Write plain dates, or use the exchange's zone.",
+        )
     text = text.str.replace(TIME_OF_DAY, "", regex=True).str.replace(r"^(\d{5}|\d{8})\.0$", r"\1", regex=True)
     text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")
 
@@ -48,8 +55,7 @@ def read_dates(table: Table) -> Dates:
     unread = ~days.dt.year.between(1700, 2200)
     if unread.any():
         table.fail(
-            unread.to_numpy()[codes],
-            f"the date is {text.fillna('')[unread].iloc[0]!r}. Write it as 2024-03-04.",
+            unread.to_numpy()[codes], f"the date is {text.fillna('')[unread].iloc[0]!r}. Write it as 2024-03-04."
         )
     return np.asarray(days.to_numpy("datetime64[D]")[codes])
 

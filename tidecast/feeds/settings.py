@@ -17,6 +17,11 @@ def check_source(source: Any) -> Any:
     return source
 
 
+def as_names(symbols: Any) -> Any:
+    """In TOML and on the command line, codes come as numbers and one symbol as no list."""
+    return [str(name) for name in (symbols if pd.api.types.is_list_like(symbols) else str(symbols).split(","))]
+
+
 # A file, folder, glob, sample or DataFrame; a list of them; or a dict of them by symbol.
 Source = Annotated[Any, BeforeValidator(check_source)]
 
@@ -26,5 +31,5 @@ class Data(Section):
     market: Market | None = None
     start: Day | None = None
     end: Day | AwareDatetime | None = None
-    symbols: list[str] | None = None
+    symbols: Annotated[list[str], BeforeValidator(as_names)] | None = None
     benchmark: Source | None = None

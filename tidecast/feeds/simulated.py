@@ -44,10 +44,7 @@ def simulate(symbols: int = 50, days: int = 1500, seed: int = 0, signal: float =
         limits = BOARDS["main"].price_limits(np.full(symbols, today), reference, np.zeros(symbols, bool))
         opened = np.clip(reference * (1 + gaps[day]), *limits)
         closed = opened * (1 + drift + moves[day])
-        high, low = (
-            np.maximum(opened, closed) * (1 + wicks[0, day]),
-            np.minimum(opened, closed) * (1 - wicks[1, day]),
-        )
+        high, low = (np.maximum(opened, closed) * (1 + wicks[0, day]), np.minimum(opened, closed) * (1 - wicks[1, day]))
         bar = np.round(np.clip([opened, high, low, closed], *limits), 2)
         prices[:4, day], prices[4, day] = np.where(suspended[day], close, bar), reference
         close = prices[3, day]

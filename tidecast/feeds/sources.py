@@ -24,10 +24,7 @@ def nasdaq() -> pd.DataFrame:
     return bars.assign(symbol="^IXIC")
 
 
-SAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
-    "sample:nasdaq": nasdaq,
-    "sample:simulated": lambda: simulate().bars,
-}
+SAMPLES: dict[str, Callable[[], pd.DataFrame]] = {"sample:nasdaq": nasdaq, "sample:simulated": lambda: simulate().bars}
 
 
 def is_sample(source: Any) -> bool:
@@ -63,5 +60,7 @@ def find_files(path: Path) -> list[Path]:
         root = next((parent for parent in path.parents if parent.is_dir()), Path())
         found = list(root.glob(str(path.relative_to(root))))
     if not any(entry.is_file() for entry in found):
-        raise TidecastError(f"No file matches {path}. Paths in a config are relative to that config.")
+        raise TidecastError(
+            f"No file matches {path}. Check the path: in a config, it starts from that config's folder."
+        )
     return sorted(entry for entry in found if entry.is_file())

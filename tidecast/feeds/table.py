@@ -25,6 +25,7 @@ KEYS: Headings = {
     "symbol": ["symbol", "ticker", "tscode", "code", "instrument", "stock", "股票代码", "证券代码", "代码"],
 }
 BLANKS = ["", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"]
+MULTIPLES = {"k$": "e3", "m$": "e6", "b$": "e9", "万$": "e4", "亿$": "e8"}
 FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -53,6 +54,7 @@ class Table:
     def parse_numbers(self, cells: pd.Series) -> pd.Series:
         text = cells.astype("str").str.lower().str.replace("[\\s\u00a0\u202f$¥￥€£'\u2019]", "", regex=True)
         text = text.mask(text.isin(BLANKS)).replace(FLAGS).str.replace("\u2212", "-")
+        text = text.replace(MULTIPLES, regex=True)
         if self.has_decimal_commas(text):
             well_formed = r"[+-]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?(e[+-]?\d+)?"
             plain = text.str.replace(".", "").str.replace(",", ".")
@@ -70,8 +72,8 @@ class Table:
             return False
         others = self.rows.drop(columns=list(KEYS), errors="ignore").astype("str")
         for cells in (text, others.stack()):
-            comma = cells.str.contains(r",(?:\d{1,2}|\d{4,})$|^-?(?:0|\d{4,}),\d|\.\d{3}[.,]\d").any()
-            point = cells.str.contains(r"\.(?:\d{1,2}|\d{4,})$|^-?(?:0|\d{4,})\.\d|,\d{3}[.,]\d").any()
+            comma = cells.str.contains(r",(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,}),\d|\.\d{3}[.,]\d").any()
+            point = cells.str.contains(r"\.(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,})\.\d|,\d{3}[.,]\d").any()
             if comma or point:
                 return bool(comma and not point)
         unsure = text.str.contains(",")

@@ -48,10 +48,7 @@ class Panel:
 
     @cached_property
     def fills_at_close(self) -> Mask:
-        """Where the open is no price that anyone traded at: it is missing, or follows the last close.
-
-        Judged by what is known at that open.
-        """
+        """Where the open is no price that anyone traded at: missing, out of range, or tied to the last close."""
         stale = np.zeros_like(self.traded)
         for column, instrument in enumerate(self.instruments):
             days = np.flatnonzero(self.traded[:, column])
@@ -59,7 +56,7 @@ class Panel:
             # An index opens before most of its stocks do, so its gaps must be larger to be believed.
             least_gap = 0.15 if instrument.board == "index" else 0.03
             stale[days, column] = stale_opens(self.open[days, column], close, least_gap)
-        return stale
+        return stale | (self.open > self.high) | (self.open < self.low)
 
     @cached_property
     def fill_price(self) -> Floats:
@@ -107,6 +104,7 @@ def trailing_sum(values: Floats | Mask, length: int) -> Floats:
 
 
 def stale_opens(opens: Floats, closes: Floats, least_gap: float) -> Mask:
+    """Judged by what is known at each open."""
     missing = np.isnan(opens)
     gaps = np.abs(np.where(missing[1:], closes[1:], opens[1:]) / closes[:-1] - 1)
     earlier_moves = np.append(0, np.abs(closes[1:] / closes[:-1] - 1))[:-1]

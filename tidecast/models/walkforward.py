@@ -53,12 +53,7 @@ class Walk:
         """Of all that the fold's fits can see."""
         data, rows = self.dataset, self.training_rows(fold)
         digest = hashlib.sha256()
-        for part in (
-            data.features[data.days < fold.first],
-            data.labels[rows],
-            data.days[rows],
-            data.ages[rows],
-        ):
+        for part in (data.features[data.days < fold.first], data.labels[rows], data.days[rows], data.ages[rows]):
             digest.update(part.data)
         return digest.hexdigest()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tidecast.analysis.caveats import caveats
+from tidecast.analysis.caveats import data_caveats
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.performance import benchmark_growth
 from tidecast.engine.loop import run_strategy
@@ -22,7 +22,7 @@ from tidecast.market.rules import Floats
 from tidecast.models.schedule import first_test_date
 from tidecast.models.walkforward import Forecasts, walk_forward
 from tidecast.progress import progress_bar
-from tidecast.usercode import blame_user
+from tidecast.strategies.top_k import TopK
 from tidecast.workflows.config import Config, Scores, UserStrategy
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.result import Result, check_free
@@ -43,6 +43,8 @@ def backtest(
         panel = load_bars(settings.data)
         benchmark_name, benchmark = choose_benchmark(settings.data, panel)
     check_tradable(panel)
+    if isinstance(settings.strategy, TopK) and settings.strategy.k > len(panel.symbols):
+        notes.append(f"strategy.k is more than the {len(panel.symbols)} symbols, so the spare slots stay in cash.")
 
     forecasts = forecast(settings, panel, notes)
     scores = forecasts.scores
@@ -50,7 +52,7 @@ def backtest(
     check_covers(benchmark, panel, first)
     statement = trade(settings, panel, scores, first)
 
-    fills, held = statement.fills(), np.array(panel.symbols)[statement.positions["shares"] > 0].tolist()
+    held = np.array(panel.symbols)[statement.positions["shares"] > 0].tolist()
     strategy = settings.strategy
     evaluation = Evaluation(
         title=f"{settings.model.name} with {strategy.name.rpartition(':')[2]}",
@@ -59,11 +61,11 @@ def backtest(
         seed_scores=forecasts.by_seed,
         horizon=settings.training.horizon,
         equity=statement.equity(),
-        fills=fills,
+        fills=statement.fills(),
         orders=statement.orders(),
         benchmark_name=benchmark_name,
         benchmark=benchmark_growth(benchmark, panel.dates[first:]),
-        notes=caveats(panel, first, fills, held) + notes,
+        remarks=data_caveats(panel, first, held) + notes,
     )
     result = Result(
         resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached
@@ -77,10 +79,7 @@ def forecast(settings: Config, panel: Panel, notes: list[str]) -> Forecasts:
     start = settings.training.test_start
     if isinstance(settings.model, Scores):
         scores, misfits = load_scores(settings.model.path, panel)
-        notes += [
-            *misfits,
-            "The scores are taken on trust: each must use nothing later than the close of its date.",
-        ]
+        notes += [*misfits, "The scores are taken on trust: each must use nothing later than the close of its date."]
         if start:
             scores[panel.dates < np.datetime64(start)] = np.nan
         forecasts = Forecasts(scores[None])
@@ -93,19 +92,12 @@ def forecast(settings: Config, panel: Panel, notes: list[str]) -> Forecasts:
 
 def trade(settings: Config, panel: Panel, scores: Floats, first: int) -> Statement:
     strategy = settings.strategy
-    try:
-        if isinstance(strategy, UserStrategy):
-            from tidecast.engine.cerebro.run import run_backtrader
+    if isinstance(strategy, UserStrategy):
+        from tidecast.engine.cerebro.run import run_backtrader
 
-            with blame_user():
-                return run_backtrader(strategy.kind, strategy.parameters, panel, scores, first, settings.account)
-        with progress_bar("Trading"):
-            return run_strategy(strategy, panel, scores, first, settings.account)
-    except OverflowError:
-        raise TidecastError(
-            "Equity passed 100 trillion, the most that the ledger holds. Such growth means that the scores saw "
-            "the future, or that a price is wrong."
-        ) from None
+        return run_backtrader(strategy.kind, strategy.parameters, panel, scores, first, settings.account)
+    with progress_bar("Trading"):
+        return run_strategy(strategy, panel, scores, first, settings.account)
 
 
 def choose_benchmark(data: Data, panel: Panel) -> tuple[str, Panel]:

@@ -86,7 +86,8 @@ def parse(section: str, kind: type[S], values: Mapping[str, Any]) -> S:
         if problem["type"] == "missing":
             raise SettingError(section, key, f"is missing. Add it under [{section}].") from None
         cure = "write a date as 2024-03-04" if "date" in str(kind.model_fields[key].annotation) else problem["msg"]
-        raise SettingError(section, key, f"cannot be {str(values[key])[:60]!r}: {cure}.") from None
+        given = repr(str(values[key])[:60]) if "\n" not in str(values[key]) else f"a {type(values[key]).__name__}"
+        raise SettingError(section, key, f"cannot be {given}: {cure.removeprefix('Value error, ')}.") from None
 
 
 def check_keys(section: str, values: Mapping[str, Any], known: list[str]) -> None:
@@ -105,11 +106,7 @@ def choose(section: str, kinds: Mapping[str, type[Section]], values: dict[str, A
 
 
 def without_leftovers(
-    section: str,
-    kinds: Mapping[str, type[Section]],
-    values: dict[str, Any],
-    known: list[str],
-    notes: list[str],
+    section: str, kinds: Mapping[str, type[Section]], values: dict[str, Any], known: list[str], notes: list[str]
 ) -> dict[str, Any]:
     """Trying another model or strategy should take only a change of name, so the others' keys may stay."""
     owners = {key: name for name, kind in kinds.items() for key in kind.model_fields}

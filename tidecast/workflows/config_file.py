@@ -47,6 +47,8 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
 
 
 def read_config(path: Path) -> str:
+    if path.suffix.lower() in (".csv", ".parquet"):
+        raise TidecastError(f"{path} is data, not a config. Run `tidecast init`, then add --set data.bars={path}")
     try:
         return path.read_text("utf-8-sig")
     except FileNotFoundError:

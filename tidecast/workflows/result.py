@@ -32,11 +32,7 @@ class Result:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            **self.evaluation.summary,
-            "training_windows": self.training_windows,
-        }
+        return {"format_version": FORMAT_VERSION, **self.evaluation.summary, "training_windows": self.training_windows}
 
     @property
     def verdict(self) -> str:
@@ -93,11 +89,7 @@ class Result:
     def write(self, folder: Path) -> None:
         settings, frames = dump_config(self.config)
         summary = json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
-        for name, text in {
-            "summary.json": summary,
-            "config.toml": settings,
-            "report.html": self.report(),
-        }.items():
+        for name, text in {"summary.json": summary, "config.toml": settings, "report.html": self.report()}.items():
             (folder / name).write_text(text, "utf-8")
         for name, table in {"equity": self.equity, "fills": self.fills, "orders": self.orders}.items():
             table.to_csv(folder / f"{name}.csv", index=False, float_format="%.15g")

@@ -17,9 +17,17 @@ from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
 
 
+class Commission(bt.CommInfoBase):
+    """For strategies and sizers to consult. The exchange does the charging."""
+
+    def getsize(self, price: float, cash: float) -> int:
+        return 0 if np.isnan(price) else int(cash // price)  # not listed yet
+
+
 class ExchangeBroker(bt.BrokerBase):
     def __init__(self, panel: Panel, first: int, account: Account, clock: Clock) -> None:
         super().__init__()
+        self.comminfo[None] = Commission(commission=account.commission, percabs=True)
         self.panel, self.first, self.clock = panel, first, clock
         self.tape = build_tape(panel, account)
         self.ex_dates = (self.tape.quotes["ex_ratio"] != 1).any(axis=1)
@@ -48,10 +56,11 @@ class ExchangeBroker(bt.BrokerBase):
         return self.notifications.popleft() if self.notifications else None
 
     def refuse_setting(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TidecastError("a strategy cannot set cash or costs. Set them under [account].")
+        raise TidecastError("a strategy cannot change how the broker fills. Set cash and costs under [account].")
 
     get_cash, get_value = getcash, getvalue
     setcash = set_cash = add_cash = setcommission = addcommissioninfo = refuse_setting
+    set_slippage_perc = set_slippage_fixed = set_filler = set_coc = set_coo = refuse_setting
 
     def buy(self, owner: Any, data: Any, **terms: Any) -> Any:
         return self.place(bt.BuyOrder, owner, data, **terms)
@@ -64,6 +73,8 @@ class ExchangeBroker(bt.BrokerBase):
             raise TidecastError("only market orders are supported: no limit, stop, bracket or OCO orders.")
         if not len(data) or not 0 < size < MAX_UNITS / UNIT:
             raise TidecastError(f"cannot order {size} of {data._name}. Check the size, and that len(data) > 0.")
+        if data.listing_day + len(data) - 1 > self.clock.day:
+            raise TidecastError("this order would fill on a bar that it has already seen. Do not use cheat=True.")
         order = kind(owner=owner, data=data, size=size, price=terms["price"], tradeid=terms["tradeid"])
         order.addinfo(**{key: value for key, value in terms.items() if not hasattr(order.p, key) and key != "plimit"})
         order.addcomminfo(self.getcommissioninfo(data))
@@ -109,35 +120,32 @@ class ExchangeBroker(bt.BrokerBase):
                 position.size, position.price = after, position.price / ratio
                 for trades in self.cerebro.runningstrats[0]._trades[data].values():
                     if trades and trades[-1].isopen:
-                        trades[-1].size, trades[-1].price = (
-                            trades[-1].size / before * after,
-                            trades[-1].price / ratio,
-                        )
+                        trades[-1].size = trades[-1].size / before * after
+                        trades[-1].price /= ratio
 
     def report(self, order: Any, record: Record) -> None:
         reason = Reason(record["reason"])
         order.addinfo(reason=EXPLANATIONS[reason])
         if record["filled"]:
-            position, price = self.positions[order.data], float(record["price"])
-            size, costs = (
-                in_shares(record["side"] * record["filled"]),
-                int(record["fees"] + record["slippage"]) / UNIT,
-            )
-            if abs(position.size + size) < 0.5 / UNIT:
-                size = -position.size  # fractional units need not add up as floats
-            nothing, cost_price = (0, 0.0, 0.0), position.price
-            closed, opened = (
-                (nothing, (size, size * price, costs)) if size > 0 else ((size, -size * cost_price, costs), nothing)
-            )
-            held, average, _, _ = position.update(size, price)
-            profit = -closed[0] * (price - cost_price)
-            order.execute(order.data.datetime[0], size, price, *closed, *opened, None, profit, held, average)
-            order.completed()  # also when cut, since nothing more will come of it
+            self.show_fill(order, record)
         elif reason == Reason.CASH:
             order.margin()
         else:
             order.reject(self)
         self.notifications.append(order.clone())
+
+    def show_fill(self, order: Any, record: Record) -> None:
+        position, price = self.positions[order.data], float(record["price"])
+        size, costs = in_shares(record["side"] * record["filled"]), int(record["fees"] + record["slippage"]) / UNIT
+        if abs(position.size + size) < 0.5 / UNIT:
+            size = -position.size  # fractional units need not add up as floats
+        # Each is a size, a value and a commission.
+        opened = (size, size * price, costs) if size > 0 else (0, 0.0, 0.0)
+        closed = (size, -size * position.price, costs) if size < 0 else (0, 0.0, 0.0)
+        profit = -closed[0] * (price - position.price)
+        held, average, _, _ = position.update(size, price)
+        order.execute(order.data.datetime[0], size, price, *closed, *opened, None, profit, held, average)
+        order.completed()  # also when cut, since nothing more will come of it
 
     def statement(self) -> Statement:
         return Statement(self.panel, self.first, self.balances, self.holdings, np.concatenate(self.records))
@@ -145,17 +153,8 @@ class ExchangeBroker(bt.BrokerBase):
 
 def record_of(order: Any, day: int) -> tuple[float, ...]:
     side, quantity = BUY if order.isbuy() else SELL, round(abs(order.size) * UNIT)
-    return (
-        day,
-        order.data.column,
-        side,
-        quantity,
-        0,
-        0,
-        0,
-        0,
-        Reason.PENDING if order.alive() else Reason.CANCELLED,
-    )
+    reason = Reason.PENDING if order.alive() else Reason.CANCELLED
+    return day, order.data.column, side, quantity, 0, 0, 0, 0, reason
 
 
 def in_shares(units: int) -> float:

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import backtrader as bt
@@ -11,8 +12,6 @@ import numpy as np
 
 from tidecast.market.panel import Panel, carry_forward
 from tidecast.market.rules import Floats
-
-EPOCH_ORDINAL = 719_163  # 1970-01-01, in backtrader's count of days
 
 
 @dataclass
@@ -60,6 +59,8 @@ class PanelFeed(bt.feed.DataBase):
         self.column, self.clock = column, clock
         traded, close, scores = panel.traded[:, column], panel.last_close[:, column], forecasts[:, column]
         self.listing_day = int(np.argmax(traded))
+        # Stamped at the end of the session, as by backtrader's CSV feeds, so that timers at any hour fire.
+        epoch = bt.date2num(datetime(1970, 1, 1, 23, 59, 59, 999_990))
         prices = {name: getattr(panel, name)[:, column] for name in ("open", "high", "low")}
         values = {name: np.where(np.isnan(price), close, price) for name, price in prices.items()} | {
             "close": close,
@@ -68,7 +69,7 @@ class PanelFeed(bt.feed.DataBase):
             "openinterest": np.zeros(len(close)),
             "forecast": scores,
             "last_forecast": carry_forward(scores)[:, 0],
-            "datetime": panel.dates.astype(float) + EPOCH_ORDINAL,
+            "datetime": panel.dates.astype(float) + epoch,
         }
         self.bars = np.column_stack([values[name] for name in self.getlinealiases()])
         # An indicator on the forecast starts with the first forecast, and not with the first bar.

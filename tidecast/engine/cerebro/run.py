@@ -14,6 +14,7 @@ from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.progress import progress_bar
+from tidecast.usercode import describe_failure, user_frames
 
 
 def parameters_of(strategy: Any) -> list[str]:
@@ -68,7 +69,23 @@ def run_backtrader(
     scored = np.flatnonzero(~np.isnan(forecasts[first])).tolist()
     with progress_bar(f"Running {strategy.__name__}", len(panel.dates) - start) as advance:
         cerebro.addanalyzer(Supervisor, first, scored, clock, advance)
-        cerebro.run()
+        try:
+            cerebro.run()
+        except Exception as error:
+            raise explain(error, panel, clock.day) from error
     if clock.day < len(panel.dates) - 1:
         raise TidecastError("the strategy stopped Cerebro before the last bar. Set data.end instead.")
     return broker.statement()
+
+
+def explain(error: Exception, panel: Panel, day: int) -> TidecastError:
+    """backtrader's indicators fail far from the line that built them, so say when, and the likely cause."""
+    lines = [describe_failure(error)]
+    if 0 <= day < len(panel.dates):
+        lines.append(f"This was on {panel.dates[day]}.")
+        unlisted = np.isnan(panel.last_close[day])
+        if isinstance(error, ZeroDivisionError) and not user_frames(error):
+            lines.append("An indicator met flat prices, as in a suspension. Give it safediv=True.")
+        elif isinstance(error, ValueError) and unlisted.any():
+            lines.append(f"{panel.symbols[np.argmax(unlisted)]} had not listed yet: skip a feed while len(data) == 0.")
+    return TidecastError("\n".join(lines))

@@ -4,15 +4,7 @@ import numpy as np
 
 from tidecast.market.rules import Floats
 from tidecast.models.contract import Rows, Weights, Windows
-from tidecast.models.nets.gru_kernel import (
-    Activations,
-    Layers,
-    activations_for,
-    backward,
-    f32,
-    forward,
-    kernel,
-)
+from tidecast.models.nets.gru_kernel import Activations, Layers, activations_for, backward, f32, forward, kernel
 from tidecast.models.nets.products import Array
 from tidecast.models.settings import Training
 
