@@ -80,7 +80,7 @@ def timing_terms(forecast: Floats, outcome: Floats) -> Floats:
     """Each forecast's rank among those before it, against its outcome's rank beyond the mean of those after.
 
     A plain correlation over time centres both on means that are known only at the end. That flatters any slow
-    contrarian signal: on random walks, "buy when the price is low" would pass as skill one time in four.
+    contrarian signal: on random walks, "buy when the price is low" would pass as skill one time in three.
     """
     count = len(forecast)
     seen = np.arange(1, count + 1)

@@ -111,15 +111,16 @@ def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
     decoded = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None or "\0" in str(decoded):
         raise TidecastError(f"{name} is not a text file. Save it as CSV or Parquet.")
-    text = io.StringIO(str(decoded), newline=None)
+    # Not StringIO, which takes four bytes a character.
+    text = io.TextIOWrapper(io.BytesIO(data), decoded.encoding)
     line, separator, header = find_header(name, text, headings)
     check_header(f"{name}, line {line}", header, headings, needed)
     columns = locate(header, headings)
     # A row of numbers sets the width. The spare column shows a row that an unquoted comma has shifted.
     spare = len(header)
-    body = separator.join("0" * (spare + 1)) + "\n" + text.read()
+    body = io.BytesIO((separator.join("0" * (spare + 1)) + "\n" + text.read()).encode())
     rows = pd.read_csv(
-        io.StringIO(body),
+        body,
         sep=separator,
         header=0,
         names=range(spare + 1),
@@ -142,10 +143,10 @@ def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
     return table
 
 
-def find_header(name: str, text: io.StringIO, headings: Headings) -> tuple[int, str, list[str]]:
+def find_header(name: str, text: io.TextIOWrapper, headings: Headings) -> tuple[int, str, list[str]]:
     """Reads `text` up to its header, and returns that line's number, separator and cells."""
     for line in range(1, MAX_TITLE_LINES + 1):
-        content = text.readline()
+        content = text.readline().lstrip("\ufeff")
         for separator in ",;\t|":
             cells = next(csv.reader([content], delimiter=separator, skipinitialspace=True), [])
             if cells and not cells[0].strip() and "date" not in locate(cells, headings).values():
