@@ -16,7 +16,7 @@ def data_caveats(panel: Panel, first: int, held_at_end: list[str]) -> list[str]:
         np.array(panel.symbols),
         np.array([instrument.board for instrument in panel.instruments]),
     )
-    if any(instrument.simulated for instrument in panel.instruments):
+    if panel.simulated:
         notes.append("The market is simulated, with a signal planted in it. It says nothing about real ones.")
     if "plain" in boards:
         notes.append("No market rules or taxes were applied. To apply them, set data.market.")
@@ -38,7 +38,7 @@ def data_caveats(panel: Panel, first: int, held_at_end: list[str]) -> list[str]:
         notes.append(
             f"The bars of {some(ended)} end while held. Their last close counts, though a delisting may pay less."
         )
-    adjusted = panel.last_close * panel.factor
+    adjusted = panel.adjusted_close
     days, columns = np.nonzero(np.abs(np.log(adjusted[first + 1 :] / adjusted[first:-1])) > np.log(SUSPECT_JUMP))
     if len(days):
         notes.append(

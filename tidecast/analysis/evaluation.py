@@ -28,16 +28,20 @@ class Evaluation:
     fills: pd.DataFrame
     orders: pd.DataFrame
     benchmark_name: str
-    benchmark: Floats  # its growth, on the dates of `equity`
+    benchmark_bars: Panel  # `panel` itself, unless the user chose others
     remarks: list[str]  # on the data and the settings
 
     @cached_property
     def notes(self) -> list[str]:
         return result_caveats(self.accuracy, self.orders) + self.remarks
 
-    @property
-    def simulated(self) -> bool:
-        return any(instrument.simulated for instrument in self.panel.instruments)
+    @cached_property
+    def benchmark(self) -> Floats:
+        return self.growth_of(self.benchmark_bars)
+
+    def growth_of(self, bars: Panel) -> Floats:
+        """On the dates of `equity`."""
+        return performance.benchmark_growth(bars, self.equity["date"].to_numpy("datetime64[D]"))
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -70,14 +74,16 @@ class Evaluation:
     def alpha(self) -> Interval | None:
         """The lesser of two, since beating an index by holding a stock that beat it is no credit to a forecast."""
         ours, benchmark = self.returns
-        holding = performance.returns_of(performance.benchmark_growth(self.panel, self.panel.dates[-len(ours) - 1 :]))
-        intervals = (alpha_interval(ours, other, self.panel.bars_a_year) for other in (benchmark, holding))
+        yardsticks = [benchmark]
+        if self.benchmark_bars is not self.panel:
+            yardsticks.append(performance.returns_of(self.growth_of(self.panel)))
+        intervals = (alpha_interval(ours, other, self.panel.bars_a_year) for other in yardsticks)
         return min(filter(None, intervals), key=lambda interval: interval.low, default=None)
 
     @cached_property
     def verdict(self) -> tuple[Verdict, str]:
         word, sentence = judge(self.accuracy, self.strategy.total_return, self.alpha, self.horizon)
-        return word, f"{sentence} The data is simulated." if self.simulated else sentence
+        return word, f"{sentence} The data is simulated." if self.panel.simulated else sentence
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -86,7 +92,7 @@ class Evaluation:
         return {
             "verdict": self.verdict[0],
             "verdict_sentence": self.verdict[1],
-            "simulated": self.simulated,
+            "simulated": self.panel.simulated,
             "first_date": f"{self.equity['date'].iloc[0]:%Y-%m-%d}",
             "last_date": f"{self.equity['date'].iloc[-1]:%Y-%m-%d}",
             "bars_a_year": bars_a_year,

@@ -48,7 +48,7 @@ def sharpe(returns: Floats, bars_a_year: int) -> float | None:
 
 def benchmark_growth(panel: Panel, dates: Dates) -> Floats:
     """The listed symbols at equal weight, rebalanced daily, with dividends and no costs; 1 on `dates[0]`."""
-    adjusted = panel.last_close * panel.factor
+    adjusted = panel.adjusted_close
     counted = panel.listed[1:] & panel.listed[:-1]
     returns = np.where(counted, adjusted[1:] / adjusted[:-1] - 1, 0).sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
     growth = np.append(1, np.cumprod(1 + returns))[np.searchsorted(panel.dates, dates, side="right") - 1]

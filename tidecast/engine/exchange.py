@@ -85,9 +85,10 @@ def execute(order: Record, balance: Record, position: Record, quote: Record, ter
 
 
 @compiled()
-def run_session(tape: Tape, day: int, orders: Records, balance: Record, positions: Records) -> None:
+def run_session(tape: Tape, day: int, orders: Records, balances: Records, positions: Records) -> None:
     """Takes the account from the close of the day before, through `orders`, to the close of `day`."""
-    quotes, terms = tape.quotes[day], tape.terms
+    quotes, terms, balance = tape.quotes[day], tape.terms, balances[day]
+    balance.cash = balances[day - 1].cash
     for column in range(len(positions)):
         positions[column].locked = 0
         if quotes[column].ex_ratio != 1:

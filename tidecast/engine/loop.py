@@ -54,15 +54,10 @@ def run_days(
             )
             if change:
                 order = orders[count]
-                order.day, order.column, order.side, order.quantity = (
-                    day + 1,
-                    column,
-                    BUY if change > 0 else SELL,
-                    abs(change),
-                )
+                order.day, order.column = day + 1, column
+                order.side, order.quantity = BUY if change > 0 else SELL, abs(change)
                 count += 1
-        balances[day + 1].cash = balances[day].cash
-        run_session(tape, day + 1, orders[settled:count], balances[day + 1], positions)
+        run_session(tape, day + 1, orders[settled:count], balances, positions)
         settled = count
     return orders[:count]
 

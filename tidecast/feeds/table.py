@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -66,20 +67,30 @@ class Table:
             self.fail(bad, f"{cells.name} is {cells[bad].iloc[0]!r}. Write a plain number, such as 1234.56.")
         return plain.astype("float64[pyarrow]")
 
+    @cached_property
+    def decimal_mark_overall(self) -> str | None:
+        return decimal_mark(self.rows.drop(columns=list(KEYS), errors="ignore").astype("str").stack())
+
     def has_decimal_commas(self, text: pd.Series) -> bool:
         """1,5 and 0,125 settle it; 1,500 does not, and the other columns are asked."""
         if not self.may_have_decimal_commas and not text.str.contains(",").any():
             return False
-        others = self.rows.drop(columns=list(KEYS), errors="ignore").astype("str")
-        for cells in (text, others.stack()):
-            comma = cells.str.contains(r",(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,}),\d|\.\d{3}[.,]\d").any()
-            point = cells.str.contains(r"\.(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,})\.\d|,\d{3}[.,]\d").any()
-            if comma or point:
-                return bool(comma and not point)
+        mark = decimal_mark(text) or self.decimal_mark_overall
+        if mark:
+            return mark == ","
         unsure = text.str.contains(",")
         if self.may_have_decimal_commas and unsure.any():
             self.fail(unsure, f"the comma in {text[unsure].iloc[0]} is ambiguous. Write 1234.56 instead.")
         return False
+
+
+def decimal_mark(cells: pd.Series) -> str | None:
+    """The one that any cell proves. A point outweighs a comma."""
+    if cells.str.contains(r"\.(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,})\.\d|,\d{3}[.,]\d").any():
+        return "."
+    if cells.str.contains(r",(?:\d{1,2}|\d{4,})(?:e|$)|^-?(?:0|\d{4,}),\d|\.\d{3}[.,]\d").any():
+        return ","
+    return None
 
 
 def read_table(source: Path | pd.DataFrame, headings: Headings, needed: str) -> Table:

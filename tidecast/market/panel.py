@@ -37,6 +37,10 @@ class Panel:
     def market(self) -> Market:
         return self.instruments[0].market
 
+    @property
+    def simulated(self) -> bool:
+        return any(instrument.simulated for instrument in self.instruments)
+
     @cached_property
     def traded(self) -> Mask:
         """False on unlisted and suspended days."""
@@ -45,6 +49,11 @@ class Panel:
     @cached_property
     def last_close(self) -> Floats:
         return carry_forward(self.close)
+
+    @cached_property
+    def adjusted_close(self) -> Floats:
+        """Carried over days without trade."""
+        return self.last_close * self.factor
 
     @cached_property
     def fills_at_close(self) -> Mask:

@@ -41,12 +41,17 @@ class Walk:
     training: Training
     usable: Rows  # the bars that end a whole window, by date and then by symbol
 
+    @property
+    def gap(self) -> int:
+        """Days from a decision until its label is known."""
+        return 1 + self.training.horizon
+
     def between(self, first: int, stop: int) -> Rows:
         return self.usable[slice(*np.searchsorted(self.dataset.days[self.usable], [first, stop]))]
 
     def training_rows(self, fold: Fold) -> Rows:
         """Those whose label was known at the close before the fold."""
-        rows = self.between(0, fold.first - 1 - self.training.horizon)
+        rows = self.between(0, fold.first - self.gap)
         return rows[~np.isnan(self.dataset.labels[rows])]
 
     def digest(self, fold: Fold) -> str:
@@ -62,7 +67,7 @@ class Walk:
         data, rows = self.dataset, self.training_rows(fold)
         features, labels = fit_scaler(data.features[rows], self.model.scaler), fit_scaler(data.labels[rows])
         windows = Windows(features.scale(data.features), rows, self.model.window)
-        examples = Examples(windows, labels.scale(data.labels[rows]), data.days[rows], 1 + self.training.horizon)
+        examples = Examples(windows, labels.scale(data.labels[rows]), data.days[rows], self.gap)
         fit = self.model.fit(examples, self.training, seed)
         if not all(np.isfinite(weights).all() for weights in fit.weights.values()):
             raise TidecastError(f"{self.model.name} diverged in training. Lower training.learning_rate.")

@@ -9,7 +9,6 @@ import numpy as np
 
 from tidecast.analysis.caveats import data_caveats
 from tidecast.analysis.evaluation import Evaluation
-from tidecast.analysis.performance import benchmark_growth
 from tidecast.engine.loop import run_strategy
 from tidecast.engine.statement import Statement
 from tidecast.engine.tape import check_tradable
@@ -64,7 +63,7 @@ def backtest(
         fills=statement.fills(),
         orders=statement.orders(),
         benchmark_name=benchmark_name,
-        benchmark=benchmark_growth(benchmark, panel.dates[first:]),
+        benchmark_bars=benchmark,
         remarks=data_caveats(panel, first, held) + notes,
     )
     result = Result(

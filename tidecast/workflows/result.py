@@ -89,7 +89,8 @@ class Result:
     def write(self, folder: Path) -> None:
         settings, frames = dump_config(self.config)
         summary = json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
-        for name, text in {"summary.json": summary, "config.toml": settings, "report.html": self.report()}.items():
+        report = render_report(self.evaluation, settings)
+        for name, text in {"summary.json": summary, "config.toml": settings, "report.html": report}.items():
             (folder / name).write_text(text, "utf-8")
         for name, table in {"equity": self.equity, "fills": self.fills, "orders": self.orders}.items():
             table.to_csv(folder / f"{name}.csv", index=False, float_format="%.15g")

@@ -97,8 +97,7 @@ class ExchangeBroker(bt.BrokerBase):
             return
         orders, self.pending = self.pending, []
         records = np.array([record_of(order, day) for order in orders], ORDER)
-        self.balances["cash"][day] = self.balances["cash"][day - 1]
-        run_session(self.tape, day, records, self.balances[day], self.holdings)
+        run_session(self.tape, day, records, self.balances, self.holdings)
         self.cash, self.value = (units / UNIT for units in self.balances[day].tolist())
         if self.ex_dates[day]:
             self.show_ex_dates(records)

@@ -18,7 +18,7 @@ from tidecast.market.rules import Floats
 class Clock:
     """The day that the broker last settled. Every feed shows the one after it next."""
 
-    day: int = -1
+    day: int
 
 
 class History(array):  # type: ignore[type-arg]
@@ -64,7 +64,7 @@ class PanelFeed(bt.feed.DataBase):
         prices = {name: getattr(panel, name)[:, column] for name in ("open", "high", "low")}
         values = {name: np.where(np.isnan(price), close, price) for name, price in prices.items()} | {
             "close": close,
-            "adj_close": close * panel.factor[:, column],
+            "adj_close": panel.adjusted_close[:, column],
             "volume": np.where(traded, panel.volume[:, column], 0),
             "openinterest": np.zeros(len(close)),
             "forecast": scores,
