@@ -10,11 +10,10 @@ class WithTheTrend(bt.Strategy):
     params = (("period", 50), ("edge", 0.0))
 
     def __init__(self) -> None:
-        # The adjusted close, so that a dividend or a split does not look like a fall.
-        self.average = bt.ind.SMA(self.data.adj_close, period=self.p.period)
+        self.average = bt.ind.SMA(self.data.close, period=self.p.period)
 
     def next(self) -> None:
-        rising = self.data.adj_close[0] > self.average[0]
+        rising = self.data.close[0] > self.average[0]
         if not self.position and rising and self.data.forecast[0] > self.p.edge:
             self.order_target_percent(target=1.0)
         elif self.position and (not rising or self.data.forecast[0] < 0):

@@ -3,6 +3,7 @@
 import backtrader as bt
 import numpy as np
 import pandas as pd
+import pytest
 
 import tidecast
 from tidecast.feeds.bars import load_bars
@@ -29,17 +30,47 @@ def scores_for(frame, by_symbol):
     return pd.DataFrame(rows, columns=["date", "symbol", "score"])
 
 
-def trade(frame, scores, strategy="weights", market=None, cash=10_000, **account):
+def candles(*prices, symbol=A, start="2024-01-08", **columns):
+    """Each bar as (open, high, low, close), or as one price."""
+    opens, highs, lows, closes = np.array([np.broadcast_to(bar, 4) for bar in prices], float).T
+    return bars(closes, symbol, start, open=opens, high=highs, low=lows, **columns)
+
+
+def trade(frame, scores, strategy="weights", market=None, cash=10_000, data=None, sections=None, **account):
     """With no commission or slippage unless told otherwise."""
     scores = scores_for(frame, scores) if isinstance(scores, dict) else scores
     return tidecast.backtest(
         {
-            "data": {"bars": frame, "market": market},
+            "data": {"bars": frame, "market": market, **(data or {})},
             "model": {"name": "scores", "path": scores},
             "strategy": strategy,
             "account": {**FREE, "cash": cash, **account},
+            **(sections or {}),
         }
     )
+
+
+def doing(step, build=lambda self: None):
+    return type("Scripted", (bt.Strategy,), {"next": step, "__init__": build})
+
+
+def script(frame, *steps, **settings):
+    """Runs a backtrader strategy that takes one step a bar. The result also has what it `heard` of its orders."""
+    heard = []
+
+    def step(self):
+        if len(self) <= len(steps) and steps[len(self) - 1]:
+            steps[len(self) - 1](self)
+
+    strategy = doing(step)
+    strategy.notify_order = lambda self, order: order.status > order.Accepted and heard.append(order.getstatusname())
+    result = trade(frame, {frame["symbol"].iloc[0]: [0]}, strategy, **settings)
+    vars(result)["heard"] = heard
+    return result
+
+
+def table(columns, *values):
+    return pd.DataFrame(values, columns=columns.split())
 
 
 def rows(table, columns):
@@ -64,3 +95,6 @@ class TargetWeights(bt.Strategy):
         for data in self.datas:
             if not np.isnan(data.forecast[0]):
                 self.order_target_percent(data, data.forecast[0])
+
+
+both_loops = pytest.mark.parametrize("loop", ["weights", TargetWeights])

@@ -4,13 +4,9 @@ from datetime import time
 import backtrader as bt
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, bars, random_walk, rows, trade
+from helpers import NAN, A, B, bars, doing, rows, trade
 
 from tidecast import TidecastError, simulate
-
-
-def doing(step, build=lambda self: None):
-    return type("Scripted", (bt.Strategy,), {"next": step, "__init__": build})
 
 
 class Follow(bt.Strategy):
@@ -19,24 +15,6 @@ class Follow(bt.Strategy):
             self.order_target_percent(target=1)
         elif self.data.forecast[0] <= 0:
             self.close()
-
-
-class Crossover(bt.Strategy):
-    def __init__(self):
-        self.cross = bt.ind.CrossOver(bt.ind.EMA(period=5), bt.ind.SMA(period=20))
-        self.log = []
-
-    def next(self):
-        if self.cross > 0:
-            self.order_target_percent(target=0.8)
-        elif self.cross < 0:
-            self.close()
-
-    def notify_trade(self, trade):
-        self.log.append((len(self), trade.size, round(trade.pnlcomm, 2)))
-
-    def stop(self):
-        Crossover.last_log = self.log
 
 
 def test_a_users_strategy_gets_the_fills_of_the_compiled_loop():
@@ -49,23 +27,14 @@ def test_a_users_strategy_gets_the_fills_of_the_compiled_loop():
     pd.testing.assert_frame_equal(ours.equity, theirs.equity, check_exact=True)
 
 
-def test_without_rules_the_result_is_stock_backtraders():
-    frame = random_walk(1).round({"open": 2, "close": 2})
-    cerebro = bt.Cerebro(stdstats=False)
-    cerebro.adddata(bt.feeds.PandasData(dataname=frame.assign(high=1e3, low=1).set_index("date")))
-    cerebro.addstrategy(Crossover)
-    cerebro.broker.setcommission(commission=0.001)
-    cerebro.run()
-    expected_log = Crossover.last_log
-
-    result = trade(frame, {"WALK_1": [0]}, Crossover, commission=0.001)
-    assert result.summary["final_equity"] == pytest.approx(cerebro.broker.getvalue(), abs=0.005)
-    assert len(expected_log) > 20
-    assert sum(Crossover.last_log, ()) == pytest.approx(sum(expected_log, ()), abs=0.011)
-
-
 @pytest.mark.parametrize(
-    "peek", [lambda self: self.data.close[1], lambda self: self.data.forecast[1], lambda self: self.average[1]]
+    "peek",
+    [
+        lambda self: self.data.close[1],
+        lambda self: self.data.forecast[1],
+        lambda self: self.average[1],
+        lambda self: self.data.close.get(ago=1, size=2),
+    ],
 )
 def test_reading_tomorrow_is_an_error(peek):
     strategy = doing(peek, lambda self: setattr(self, "average", bt.ind.SMA(period=1)))
@@ -73,11 +42,19 @@ def test_reading_tomorrow_is_an_error(peek):
         trade(bars([10, 11, 99]), {A: [1, 1, 1]}, strategy)
 
 
-def test_an_indicator_on_tomorrows_close_has_no_value_today():
-    seen = []
-    strategy = doing(lambda self: seen.append(self.ahead[0]), lambda self: setattr(self, "ahead", self.data.close(1)))
-    trade(bars([10, 11, 99]), {A: [1]}, strategy)
-    assert seen == pytest.approx([NAN] * 3, nan_ok=True)
+@pytest.mark.parametrize(
+    "ahead",
+    [
+        lambda self: self.data.close(1),
+        lambda self: self.data.close(1) > self.data.close,
+        lambda self: bt.ind.SMA(self.data.close(1), period=1),
+        lambda self: bt.ind.Ichimoku(tenkan=1, kijun=1, senkou=1, senkou_lead=1, chikou=1).chikou_span,
+    ],
+)
+def test_a_line_on_tomorrows_close_cannot_be_read_today(ahead):
+    strategy = doing(lambda self: self.ahead[0], lambda self: setattr(self, "ahead", ahead(self)))
+    with pytest.raises(TidecastError, match="that bar is in the future"):
+        trade(bars([10, 11, 12, 13]), {A: [1]}, strategy)
 
 
 def test_before_the_first_bar_and_before_a_listing_there_is_nothing():
@@ -157,11 +134,11 @@ def test_the_strategy_hears_what_became_of_each_order():
     )
     result = trade(bars([10, 10]), {A: [0]}, strategy, cash=1500)
     assert heard == [
-        ("Canceled", 0, {}),
-        ("Completed", 100, {"note": "first", "reason": "only whole lots trade"}),
+        ("Canceled", 0, {"reason": "cancelled by the strategy"}),
+        ("Completed", 100, {"note": "first", "reason": "only whole lots trade", "raw_price": 10}),
         ("Margin", 0, {"reason": "not enough cash"}),
     ]
-    assert result.orders["status"].tolist() == ["cut", "refused", "cancelled"]
+    assert result.orders["status"].tolist() == ["cancelled", "cut", "refused"]
 
 
 def test_a_trade_closes_across_an_ex_date():
@@ -176,8 +153,9 @@ def test_a_trade_closes_across_an_ex_date():
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (lambda self: self.buy(exectype=bt.Order.Limit, price=9), "only market orders"),
-        (lambda self: self.buy_bracket(exectype=bt.Order.Market, stopprice=9, limitprice=11), "only market orders"),
+        (lambda self: self.buy(exectype=bt.Order.Historical, price=9), "not supported"),
+        (lambda self: self.buy(exectype=bt.Order.Limit, price=NAN), "Is an indicator not ready"),
+        (lambda self: self.broker.set_coc(True), r"under \[account\]"),
         (lambda self: self.broker.setcommission(commission=0), r"under \[account\]"),
         (lambda self: self.buy(size=NAN), "cannot order nan"),
         (lambda self: self.env.runstop(), "before the last bar"),

@@ -18,8 +18,9 @@ SUMMARY = (
 )
 HEADERS = {
     "equity": "date,cash,equity",
-    "fills": "date,symbol,side,quantity,price,fees,slippage",
-    "orders": "date,symbol,side,quantity,status,reason",
+    "fills": "date,symbol,side,quantity,price,fees,slippage,dividend_tax,order",
+    "orders": "date,symbol,side,quantity,status,reason,type,order",
+    "events": "date,symbol,event,shares,cash,tax,paid",
 }
 CONFIG = '[data]\nbars = "AAPL.csv"\n\n[model]\nname = "ridge"\n'
 
@@ -131,7 +132,7 @@ def test_a_mistake_gets_a_short_message(config, arguments, message):
         ("        1 / 0", "mine.py, line 4: ZeroDivisionError: division by zero\n    1 / 0"),
         ("        if", "mine.py, line 4: invalid syntax"),
         ("        pass\nimport nothing_here", "mine.py, line 5: ModuleNotFoundError"),
-        ("        pass\nMine = 3", "Derive it from backtrader.Strategy"),
+        ("        pass\nMine = 3", "3 is not a strategy"),
     ],
 )
 def test_an_error_in_the_users_code_shows_their_line(line, message):

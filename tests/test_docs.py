@@ -8,7 +8,7 @@ from tidecast.workflows.config import FIXED_SECTIONS, MODELS, STRATEGIES
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/configuration.md", "docs/strategies.md", "docs/backtrader.md"])
 def test_the_python_example_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
@@ -22,4 +22,4 @@ def test_every_setting_is_documented():
     sections += [("model", kind) for kind in MODELS.values()] + [("strategy", kind) for kind in STRATEGIES.values()]
     settings = {f"{section}.{key}" for section, kind in sections for key in kind.model_fields}
     page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
-    assert set(re.findall(r"`((?:data|model|training|strategy|account)\.\w+)`", page)) == settings
+    assert set(re.findall(r"`((?:data|model|training|strategy|account|rules|backtrader)\.\w+)`", page)) == settings

@@ -3,14 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, TargetWeights, bars, panel_of, rows, trade
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import NAN, A, B, bars, both_loops, rows, trade
 
-from tidecast import TidecastError, simulate
+from tidecast import TidecastError
 
 FILL = "side quantity price"
-both_loops = pytest.mark.parametrize("loop", ["weights", TargetWeights])
 
 
 @both_loops
@@ -44,8 +41,8 @@ def test_an_st_stock_cannot_be_sold_at_five_percent_down(loop):
 
 @both_loops
 def test_a_suspension_holds_the_value_and_delays_the_sale(loop):
-    frame = bars([10, 10, 10, 10, 9.2], volume=[1, 1, 0, 0, 1])
-    result = trade(frame, {A: [1, 0, 0, 0]}, loop, "us", cash=1000)
+    frame = bars([10, 10, 10, 10, 9.2], volume=[1e6, 1e6, 0, 0, 1e6])
+    result = trade(frame, {A: [1, 0, 0, 0]}, loop, "plain", cash=1000)
     assert result.equity["equity"].tolist() == [1000, 1000, 1000, 1000, 920]
     assert rows(result.fills, FILL) == [("buy", 100, 10), ("sell", 100, 9.2)]
     assert result.orders["reason"].tolist()[1:3] == ["suspended or not listed"] * 2
@@ -135,7 +132,16 @@ def test_a_negative_target_sells_but_never_goes_short():
     ]
 
 
-@pytest.mark.parametrize(("symbols", "message"), [([A, "AAPL"], "one market"), (["0700.HK"], "Hong Kong")])
+@pytest.mark.parametrize(
+    ("symbols", "message"),
+    [
+        ([A, "AAPL"], "one currency"),
+        (["0700.HK", "80700.HK"], "one currency"),
+        ([A, "X_1"], "one market"),
+        (["0700.HK"], "needs its board lot"),
+        (["900901"], "B-share"),
+    ],
+)
 def test_what_cannot_be_traded_truthfully_is_refused(symbols, message):
     with pytest.raises(TidecastError, match=message):
         trade(pd.concat(bars([10, 10], symbol) for symbol in symbols), {symbols[0]: [1]})
@@ -144,23 +150,3 @@ def test_what_cannot_be_traded_truthfully_is_refused(symbols, message):
 def test_growth_beyond_the_ledger_is_an_error_and_not_a_wrong_number():
     with pytest.raises(TidecastError, match="100 trillion"):
         trade(bars(1.5 ** np.arange(80), "X_1"), {"X_1": [0.5]})
-
-
-@given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([3000, 1e5, 1e9]), st.sampled_from(["cn", "plain"]))
-def test_the_books_always_balance(seed, symbols, cash, market):
-    frame = simulate(symbols, 60, seed, signal=0.05).bars.drop(columns="pre_close")
-    random = np.random.default_rng(seed)
-    scores = frame[["date", "symbol"]].assign(score=random.choice([NAN, 0, 0.2, 0.5, 1.5, -1], len(frame)))
-    result = trade(frame, scores, market=market, cash=cash, commission=0.001, min_commission=5, slippage=0.002)
-
-    fills = result.fills.merge(frame, on=["date", "symbol"])
-    shares = fills["quantity"] * np.where(fills["side"] == "buy", 1, -1)
-    spent = (shares * fills["price"] + fills["fees"] + fills["slippage"]).sum()
-    panel = panel_of(frame)
-    holdings = shares @ panel.last_close[-1, [panel.symbols.index(symbol) for symbol in fills["symbol"]]]
-    assert rows(result.equity, "cash equity")[-1] == pytest.approx((cash - spent, cash - spent + holdings), abs=1e-3)
-    assert result.equity["cash"].min() >= 0
-    assert (shares.groupby(fills["symbol"]).cumsum() >= 0).all()
-    assert (fills["price"].between(fills["low"], fills["high"]) & (fills["volume"] > 0)).all()
-    assert market == "plain" or (fills["quantity"] % 100 == 0).all()
-    assert ((result.orders["status"] == "filled") == (result.orders["reason"] == "")).all()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tidecast import TidecastError, simulate
-from tidecast.feeds import bars as bars_module
+from tidecast.feeds import layout
 from tidecast.feeds.scores import load_scores
 
 CLEAN = "date,open,close,volume\n2024-01-12,1000.5,1010.25,12000\n2024-01-15,1011,1020,13000\n"
@@ -71,7 +71,8 @@ def test_files_as_people_save_them(tmp_path, content):
         (dated("2024-01-12", "2024-02-30"), "line 3: the date is '2024-02-30'"),
         (dated("2024-01", "2024-02"), "line 2: the date is '2024-01'"),
         (dated("2024-01-12", ""), "line 3: the date is ''"),
-        (dated("2024-01-12 10:00", "2024-01-12 11:00"), "line 3: .*intraday"),
+        (dated("2024-01-12 10:00", "2024-01-12 25:00"), "line 3: the time is '25:00'"),
+        (dated("2024-01-12 01:35", "2024-01-12 01:40"), "line 2: the exchange is closed at .*Asia/Shanghai"),
         (dated("2024-01-11 16:00:00+00:00", "2024-01-15"), "line 2: .*next day in Asia"),
         ("date,high,low,close\n2024-01-12,11,10,8\n", "line 2: the close is outside the day's range"),
         ("date,open,high,low,close\n2024-01-12,1,11,10,10\n", "line 2: the open is outside the day's range"),
@@ -150,8 +151,8 @@ def test_start_end_and_symbols_narrow_the_bars():
 
 
 def test_too_large_a_panel_is_refused(monkeypatch):
-    monkeypatch.setattr(bars_module, "MAX_CELLS", 2)
-    with pytest.raises(TidecastError, match="1 symbols x 3 dates is over the limit"):
+    monkeypatch.setattr(layout, "MAX_CELLS", 2)
+    with pytest.raises(TidecastError, match="1 symbols x 3 bars is over the limit"):
         panel_of(bars([1, 2, 3]))
 
 

@@ -7,28 +7,40 @@ import pandas as pd
 import pytest
 from helpers import NAN, bars, panel_of, random_walk
 
-from tidecast.market.rules import BOARDS
-from tidecast.market.symbols import identify
+from tidecast.market.limits import price_limits
+from tidecast.market.rules import Rulebook
+from tidecast.market.symbols import Instrument, identify
+
+
+def limits_on(board, day, references, is_st=False):
+    days, stock = np.array([day], "datetime64[D]"), Instrument("X", "cn", board)
+    return np.vstack(price_limits(Rulebook(), stock, days, np.array([references]), np.array(is_st)))
 
 
 @pytest.mark.parametrize(
     ("spellings", "symbol", "market", "board"),
     [
-        ("600000 sh.600000 sh600000 600000.XSHG 600000.ss SH#600000", "600000.SH", "cn", "main"),
+        (
+            "600000 sh.600000 sh600000 600000.XSHG 600000.ss SH#600000 SHSE.600000 600000.SSE SSE:600000 600000sh",
+            "600000.SH",
+            "cn",
+            "main",
+        ),
         ("000001 sz.000001 000001.XSHE", "000001.SZ", "cn", "main"),
         ("sh.000001 000001.SH", "000001.SH", "cn", "index"),
         ("300274", "300274.SZ", "cn", "chinext"),
         ("688981", "688981.SH", "cn", "star"),
         ("920002 920002.BJSE", "920002.BJ", "cn", "bse"),
         ("510300", "510300.SH", "cn", "etf"),
-        ("00700.HK 700.hk", "0700.HK", "hk", "hk"),
-        ("aapl", "AAPL", "us", "us"),
+        ("00700.HK 700.hk 00700 HK.00700 hk00700 00700.XHKG HKEX:700", "0700.HK", "hk", "hk"),
+        ("aapl AAPL.US US.AAPL AAPL.O NASDAQ:AAPL", "AAPL", "us", "us"),
+        ("BRK.B brk-b BRK-B.US", "BRK.B", "us", "us"),
         ("spx", "SPX", "us", "index"),
         ("my_fund", "MY_FUND", "plain", "plain"),
     ],
 )
 def test_symbols(spellings, symbol, market, board):
-    assert {tuple(vars(identify(name)).values()) for name in spellings.split()} == {(symbol, market, board)}
+    assert {(i.symbol, i.market, i.board) for i in map(identify, spellings.split())} == {(symbol, market, board)}
 
 
 def test_a_code_without_its_zeros_needs_a_market():
@@ -41,6 +53,7 @@ def test_a_code_without_its_zeros_needs_a_market():
     ("board", "day", "reference", "is_st", "limits"),
     [
         ("main", "2024-01-08", 10.35, False, (9.32, 11.39)),
+        ("main", "2024-01-08", 5.35, False, (4.82, 5.89)),
         ("main", "2026-07-03", 3.30, True, (3.14, 3.47)),
         ("main", "2026-07-06", 3.30, True, (2.97, 3.63)),
         ("main", "1996-12-13", 10.00, False, (NAN, NAN)),
@@ -52,14 +65,13 @@ def test_a_code_without_its_zeros_needs_a_market():
     ],
 )
 def test_price_limits(board, day, reference, is_st, limits):
-    found = BOARDS[board].price_limits(np.array([day], "datetime64[D]"), np.array([reference]), np.array([is_st]))
+    found = limits_on(board, day, [reference], is_st)
     assert np.ravel(found) == pytest.approx(limits, nan_ok=True)
 
 
 def test_every_limit_from_1_to_100_yuan_matches_decimal_arithmetic():
     cents = np.arange(100, 10_001)
-    dates = np.full(len(cents), np.datetime64("2024-01-08"))
-    found = BOARDS["main"].price_limits(dates, cents / 100, np.zeros(len(cents), bool))
+    found = limits_on("main", "2024-01-08", cents / 100)
     for limits, ratio in zip(found, ["0.9", "1.1"], strict=True):
         exact = [int((int(cent) * Decimal(ratio)).quantize(Decimal(1), ROUND_HALF_UP)) for cent in cents]
         assert np.rint(limits * 100).tolist() == exact
@@ -67,8 +79,8 @@ def test_every_limit_from_1_to_100_yuan_matches_decimal_arithmetic():
 
 def test_a_limit_shows_through_adjusted_prices():
     # Raw 5.34 to 5.87 is the limit, though only 9.93%.
-    _, up = panel_of(bars(np.array([5.34, 5.87]) * 0.7312)).locks
-    assert up[:, 0].tolist() == [False, True]
+    panel = panel_of(bars(np.array([5.34, 5.87]) * 0.7312))
+    assert (panel.open >= panel.limits[1])[:, 0].tolist() == [False, True]
 
 
 @pytest.mark.parametrize("machine_zone", ["UTC", "Asia/Shanghai", "America/Los_Angeles"])

@@ -21,7 +21,7 @@ def test_sharpe():
 
 def test_a_run_prints_the_factor_beside_its_sharpe():
     close = 100 * np.cumprod([1, 1.01, 0.99, 1.02, 1])
-    result = trade(bars(close, "AAPL", open=[100, 100.000001, 101, 99, 102]), {"AAPL": [1]}, cash=1e9)
+    result = trade(bars(close, "AAPL", open=[100, 100.000001, 101, 99, 102]), {"AAPL": [1]}, market="plain", cash=1e9)
     assert result.summary["sharpe"] == pytest.approx(6.148, abs=5e-4)
     assert ("Sharpe (252 bars a year)", "6.15", "6.15") in money_figures(result.evaluation).rows
 
@@ -44,7 +44,7 @@ def test_a_forecast_of_the_last_close_is_no_better_than_no_change():
 
 def test_hit_rate_stands_beside_the_majority():
     found = assess(np.array([[1.0, 1, -1, -1, 1, NAN]]).T, np.array([[2.0, 3, 1, -1, 0, 5]]).T, 1)
-    assert (found.hit_rate, found.majority_rate, found.days) == (0.75, 0.75, 5)
+    assert (found.hit_rate, found.majority_rate, found.bars) == (0.75, 0.75, 5)
 
 
 @given(st.integers(0, 1000), st.sampled_from([1, 8, 20]))
@@ -76,7 +76,7 @@ def test_alpha_equals_statsmodels():
 def test_the_benchmark_is_the_listed_universe_with_dividends():
     a = bars([10, 11, 5.5, 5.5, 6.6], A, adj_factor=[1, 1, 2, 2, 2], volume=[1, 1, 1, 0, 1])
     panel = panel_of(pd.concat([a, bars([20, 22, 19.8], B, "2024-01-09")]))
-    assert benchmark_growth(panel, panel.dates) == pytest.approx(np.cumprod([1, 1.1, 1.05, 0.95, 1.2]))
+    assert benchmark_growth(panel) == pytest.approx(np.cumprod([1, 1.1, 1.05, 0.95, 1.2]))
 
 
 def test_a_benchmark_of_ones_own_must_cover_the_run():

@@ -2,12 +2,15 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, bars, rows, scores_for, trade
+from helpers import NAN, A, B, bars, doing, random_walk, rows, scores_for, trade
 
-from tidecast import Threshold, TopK, Weights
+import tidecast
+from tidecast import BuyAndHold, CostAware, LongShort, Threshold, TidecastError, TopK, Weights
+from tidecast.strategies.contract import SAMPLE
 
 
 @pytest.mark.parametrize(
@@ -16,6 +19,17 @@ from tidecast import Threshold, TopK, Weights
         (Threshold(), [0.01], [0], [1]),
         (Threshold(), [0], [0.9], [0]),
         (Threshold(threshold=1), [2, 2, 1, NAN, NAN], [0, 0.3, 0.2, 0.1, 0], [0.25, NAN, 0, NAN, NAN]),
+        (Threshold(band=1), [0.5, -0.5, -1, 1.5], [0, 0.2, 0.2, 0], [NAN, NAN, 0, 0.25]),
+        (LongShort(k=1), [1, 3, 2, NAN], [0, 0, 0.5, 0], [-0.5, 0.5, 0, NAN]),
+        (LongShort(k=1), [1, 3], [-0.55, 0.7], [NAN, 0.5]),
+        (LongShort(k=1), [1, 3, NAN], [0, 0, 0.5], [-0.5, 0, NAN]),
+        (LongShort(k=1), [2, 2], [0, 0], [0, 0]),
+        (BuyAndHold(), [-1, NAN, 2], [0, 0, 0], [0.5, NAN, 0.5]),
+        # A round trip costs 0.002.
+        (CostAware(), [0.0019, 0.0021, -0.0009, -0.0011], [0, 0, 0.25, 0.25], [NAN, 0.25, NAN, 0]),
+        (CostAware(k=1), [0.003, 0.0049], [1, 0], [NAN, NAN]),
+        (CostAware(k=1), [0.003, 0.0051], [1, 0], [0, 1]),
+        (CostAware(margin=2), [0.0039], [0], [NAN]),
         (Weights(), [0.3, NAN, 0], [0.1, 0.2, 0.3], [0.3, NAN, 0]),
         (TopK(k=2), [1, 3, NAN, 2], [0, 0, 0, 0], [NAN, 0.5, NAN, 0.5]),
         (TopK(k=2), [1, 2, 3, 4], [0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]),
@@ -29,7 +43,8 @@ from tidecast import Threshold, TopK, Weights
     ],
 )
 def test_decisions(strategy, forecasts, holdings, targets):
-    decided = strategy.decide(np.array(forecasts, float), np.array(holdings, float), strategy.state())
+    state = SAMPLE._replace(memory=strategy.policy(len(forecasts)).memory, costs=np.full(len(forecasts), 0.002))
+    decided = strategy.decide(np.array(forecasts, float), np.array(holdings, float), state)
     assert decided == pytest.approx(targets, nan_ok=True)
 
 
@@ -51,3 +66,83 @@ def test_a_tie_goes_the_same_way_whatever_the_order_or_hash_seed(symbols, hash_s
     command = [sys.executable, "-m", "tidecast", "backtest", "--out", "run"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": hash_seed}, check=True)
     assert pd.read_csv(tmp_path / "run" / "fills.csv")["symbol"].tolist() == [A]
+
+
+@pytest.mark.parametrize(
+    ("start", "account", "trades"),
+    [("2024-01-08", {}, 1), ("2023-01-09", {}, 0), ("2024-01-08", {"min_commission": 5}, 0)],
+)
+def test_cost_aware_knows_the_days_taxes_and_the_minimum_commission(start, account, trades):
+    # Stamp duty and transfer fees come to 0.052% from 2023-08-28, and 0.102% before.
+    assert len(trade(bars([10, 9.9], start=start), {A: [0.0008]}, "cost-aware", **account).fills) == trades
+
+
+def test_buy_and_hold_tries_again_until_it_has_bought_and_then_never():
+    result = trade(bars([10, 11, 10.5, 9.6, 9.7]), {A: [-1] * 5}, BuyAndHold(stop_loss=0.05))
+    assert rows(result.fills, "side price") == [("buy", 10.5), ("sell", 9.6)]
+
+
+def test_a_cap_limits_a_target_and_trims_a_holding_that_outgrows_it():
+    result = trade(bars([10, 10, 11, 20, 20], "X_1"), {"X_1": [1]}, Threshold(max_weight=0.2))
+    assert rows(result.fills, "side quantity") == [("buy", 200), ("sell", 80)]
+
+
+@pytest.mark.parametrize("strategy", [BuyAndHold, Threshold, TopK])
+def test_a_volatility_target_is_met(strategy):
+    frame = random_walk(0, days=1500)  # about 24% a year
+    scores = frame[["date"]][100:].assign(score=1)
+    extra = {"k": 1} if strategy is TopK else {}
+    result = trade(frame, scores, strategy(target_volatility=0.1, **extra), cash=1e6)
+    assert result.equity["equity"].pct_change().std() * 252**0.5 == pytest.approx(0.1, rel=0.06)
+    assert len(result.fills) < 100
+
+
+def follow(forecasts, holdings, state, size=1.0):
+    state.memory[:] = 0.5 * state.memory + 0.5 * np.nan_to_num(forecasts)
+    return np.where(state.memory > 0, size / len(forecasts), 0.0)
+
+
+class Follower:
+    def __init__(self, size):
+        self.size, self.seen = size, []
+
+    def decide(self, forecasts, holdings, state):
+        self.seen.append(forecasts)
+        average = sum(0.5**age * np.nan_to_num(seen) for age, seen in enumerate(reversed(self.seen), 1))
+        return {
+            symbol: self.size / len(forecasts) * (view > 0) for symbol, view in zip(state.symbols, average, strict=True)
+        }
+
+
+@numba.njit
+def follow_fast(forecasts, holdings, state):
+    state.memory[:] = 0.5 * state.memory + 0.5 * np.nan_to_num(forecasts)
+    return np.where(state.memory > 0, 0.8 / len(forecasts), 0.0)
+
+
+def test_a_users_decide_runs_as_a_function_a_class_or_compiled(tmp_path):
+    frame = tidecast.simulate(3, 120).bars
+    scores = frame[["date", "symbol"]].assign(score=np.random.default_rng(0).normal(size=len(frame)))
+    forms = [{"name": follow, "size": 0.8}, {"name": Follower, "size": 0.8}, {"name": follow_fast}]
+    first, *others = (trade(frame, scores, {**form, "stop_loss": 0.02}, cash=1e6) for form in forms)
+    assert "stop-loss" in set(first.orders["type"])
+    for other in [*others, tidecast.backtest(first.save(tmp_path / "run") / "config.toml")]:
+        pd.testing.assert_frame_equal(first.fills, other.fills, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "message"),
+    [
+        (lambda forecasts, holdings, state: [0.5, 0.5], "one target for each symbol"),
+        (lambda forecasts, holdings, state: {"600001.SH": 1}, "Did you mean 600000.SH"),
+        (lambda forecasts, holdings, state: forecasts[3], r"(?s)test_strategies\.py, line \d+: IndexError.*2024-01-08"),
+        (numba.njit(lambda forecasts, holdings, state: np.zeros(2)), "one target for each symbol"),
+        (numba.njit(lambda forecasts, holdings, state: 1.0), "one new array"),
+        ({"name": follow, "siz": 1}, "Did you mean size"),
+        ({"name": Follower}, "cannot be set up.*size"),
+        ({"name": doing(print), "stop_loss": 0.1}, "not one of the class's params"),
+    ],
+)
+def test_a_mistake_in_a_users_strategy_is_named(strategy, message):
+    with pytest.raises(TidecastError, match=message):
+        trade(bars([10, 10]), {A: [1]}, strategy)

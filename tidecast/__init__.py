@@ -22,7 +22,17 @@ _HOMES = {
     "Threshold": "strategies.threshold",
     "TopK": "strategies.top_k",
     "Weights": "strategies.weights",
+    "LongShort": "strategies.long_short",
+    "BuyAndHold": "strategies.buy_and_hold",
+    "CostAware": "strategies.cost_aware",
+    "HOLD": "strategies.contract",
     "Account": "engine.settings",
+    "Rules": "engine.overrides",
+    "Backtrader": "engine.cerebro.settings",
+    "make_broker": "workflows.own_cerebro",
+    "Broker": "engine.cerebro.broker",
+    "Feed": "engine.cerebro.feed",
+    "Targets": "engine.cerebro.run",
 }
 __all__ = list(_HOMES)
 

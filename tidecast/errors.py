@@ -11,6 +11,11 @@ class TidecastError(Exception):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The cure for a mistyped name."""
     known = sorted(choices)
-    if close := get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean {close[0]}?"
+    spelled = {choice.lower(): choice for choice in known}
+    if close := get_close_matches(word.lower(), spelled, n=1):
+        return f"Did you mean {spelled[close[0]]}?"
     return f"Choose from: {', '.join(known)}." if known else "Remove it."
+
+
+def some(symbols: list[str]) -> str:
+    return ", ".join(symbols[:3]) + (f" and {len(symbols) - 3} more" if len(symbols) > 3 else "")

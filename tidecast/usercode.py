@@ -20,7 +20,7 @@ def is_reference(name: object) -> bool:
     return isinstance(name, str) and (".py:" in name or name.endswith(".py"))
 
 
-def reference_to(kind: type) -> str:
+def reference_to(kind: Any) -> str:
     """A class from a notebook has no file, and gets the name of one to save it in."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return f"{file or 'my_strategy.py'}:{kind.__name__}"
@@ -29,7 +29,7 @@ def reference_to(kind: type) -> str:
 def load_class(reference: str) -> Any:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py"):
-        raise TidecastError(f"Name the class too, as in {reference}:MyStrategy.")
+        raise TidecastError(f"Name the class or function too, as in {reference}:MyStrategy.")
     path = Path(file)
     if not path.is_file():
         raise TidecastError(f"There is no file {path}. Check the path in strategy.name.")
@@ -46,8 +46,8 @@ def load_class(reference: str) -> Any:
     finally:
         sys.path.remove(str(path.parent))
     if name not in vars(module):
-        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
-        raise TidecastError(f"{path} defines no {name}. {suggest(name, classes) if classes else 'Add the class.'}")
+        classes = [key for key, value in vars(module).items() if callable(value)]
+        raise TidecastError(f"{path} defines no {name}. {suggest(name, classes) if classes else 'Add it.'}")
     return vars(module)[name]
 
 

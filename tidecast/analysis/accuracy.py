@@ -11,7 +11,7 @@ from tidecast.market.rules import Floats
 
 @dataclass(frozen=True)
 class Accuracy:
-    days: int = 0  # with a forecast and an outcome
+    bars: int = 0  # with a forecast and an outcome
     constant: bool = False
     rank_ic: float | None = None
     skill: Interval | None = None
@@ -37,7 +37,7 @@ def assess(forecasts: Floats, outcomes: Floats, horizon: int) -> Accuracy:
     called = moved & (forecast != 0)
     ic, terms = rank_ic(forecasts, outcomes)
     return Accuracy(
-        days=int(paired.any(axis=1).sum()),
+        bars=int(paired.any(axis=1).sum()),
         constant=bool(len(forecast) > 1 and np.ptp(forecast) == 0),
         rank_ic=ic,
         skill=mean_interval(terms, horizon),

@@ -19,7 +19,7 @@ def short(values: Floats) -> list[float]:
 
 
 def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **style: str) -> Chart:
-    dates = run.equity["date"].dt.strftime("%Y-%m-%d").tolist()
+    dates = run.panel.dates[run.closes].astype(str).tolist()
     lines = [(run.benchmark_name, theirs, BENCHMARK), ("Strategy", ours, STRATEGY)]
     return {
         "data": [
@@ -31,15 +31,15 @@ def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **styl
 
 
 def equity_chart(run: Evaluation) -> Chart:
-    equity = run.equity["equity"].to_numpy()
+    equity = run.daily_equity
     benchmark = equity[0] * run.benchmark
     both = np.append(equity, benchmark)
-    scale = "log" if both.max() > 20 * both.min() else "linear"
+    scale = "log" if both.max() > 20 * both.min() > 0 else "linear"
     return over_time(run, equity, benchmark, {"type": scale, "hoverformat": ",.0f"})
 
 
 def drawdown_chart(run: Evaluation) -> Chart:
-    ours, theirs = -drawdowns(run.equity["equity"].to_numpy()), -drawdowns(run.benchmark)
+    ours, theirs = -drawdowns(run.daily_equity), -drawdowns(run.benchmark)
     return over_time(run, ours, theirs, {"tickformat": ".0%", "hoverformat": ".1%"}, fill="tozeroy")
 
 

@@ -1,15 +1,16 @@
 """All that is said about a run, computed once for the summary, the terminal and the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tidecast.analysis import performance
 from tidecast.analysis.accuracy import Accuracy, assess, rank_ic
-from tidecast.analysis.caveats import result_caveats
+from tidecast.analysis.caveats import accuracy_caveats
 from tidecast.analysis.performance import Performance
 from tidecast.analysis.significance import Interval, alpha_interval
 from tidecast.analysis.verdict import Verdict, judge
@@ -27,29 +28,50 @@ class Evaluation:
     equity: pd.DataFrame
     fills: pd.DataFrame
     orders: pd.DataFrame
+    events: pd.DataFrame
+    ambiguous_bars: int
     benchmark_name: str
     benchmark_bars: Panel  # `panel` itself, unless the user chose others
     remarks: list[str]  # on the data and the settings
 
     @cached_property
     def notes(self) -> list[str]:
-        return result_caveats(self.accuracy, self.orders) + self.remarks
+        return accuracy_caveats(self.accuracy) + self.remarks
 
     @cached_property
     def benchmark(self) -> Floats:
         return self.growth_of(self.benchmark_bars)
 
+    @cached_property
+    def closes(self) -> NDArray[np.intp]:
+        """The bars on which money is measured: the first, the last, and each that ends a day."""
+        first, last = len(self.panel.dates) - len(self.equity), len(self.panel.dates) - 1
+        return np.union1d([first, last], first + np.flatnonzero(self.panel.ends_day[first:]))
+
+    @cached_property
+    def daily_equity(self) -> Floats:
+        return np.asarray(self.equity["equity"].to_numpy()[self.closes - self.closes[0]])
+
     def growth_of(self, bars: Panel) -> Floats:
-        """On the dates of `equity`."""
-        return performance.benchmark_growth(bars, self.equity["date"].to_numpy("datetime64[D]"))
+        """At `closes`, from 1."""
+        days = self.panel.days[self.closes]
+        growth = performance.benchmark_growth(bars)[
+            self.closes if bars is self.panel else np.searchsorted(bars.days, days, side="right") - 1
+        ]
+        return np.asarray(growth / growth[0])
 
     @cached_property
     def outcomes(self) -> Floats:
-        return self.panel.forward_returns(self.horizon)
+        return np.where(self.panel.members, self.panel.forward_returns(self.horizon), np.nan)
 
     @cached_property
     def accuracy(self) -> Accuracy:
         return assess(self.scores, self.outcomes, self.horizon)
+
+    @cached_property
+    def judged_days(self) -> int:
+        """With a forecast and an outcome."""
+        return len(np.unique(self.panel.days[~np.isnan(self.scores + self.outcomes).all(axis=1)]))
 
     @cached_property
     def seed_ics(self) -> list[float]:
@@ -59,16 +81,17 @@ class Evaluation:
 
     @cached_property
     def strategy(self) -> Performance:
-        return performance.measure(self.equity["equity"].to_numpy(), self.panel.bars_a_year)
+        deepest = float(performance.drawdowns(self.equity["equity"].to_numpy()).max())
+        return replace(performance.measure(self.daily_equity, self.panel.days_a_year), max_drawdown=deepest)
 
     @cached_property
     def market(self) -> Performance:
-        return performance.measure(self.benchmark, self.panel.bars_a_year)
+        return performance.measure(self.benchmark, self.panel.days_a_year)
 
     @property
     def returns(self) -> tuple[Floats, Floats]:
         """The strategy's and the benchmark's."""
-        return performance.returns_of(self.equity["equity"].to_numpy()), performance.returns_of(self.benchmark)
+        return performance.returns_of(self.daily_equity), performance.returns_of(self.benchmark)
 
     @cached_property
     def alpha(self) -> Interval | None:
@@ -77,17 +100,20 @@ class Evaluation:
         yardsticks = [benchmark]
         if self.benchmark_bars is not self.panel:
             yardsticks.append(performance.returns_of(self.growth_of(self.panel)))
-        intervals = (alpha_interval(ours, other, self.panel.bars_a_year) for other in yardsticks)
+        intervals = (alpha_interval(ours, other, self.panel.days_a_year) for other in yardsticks)
         return min(filter(None, intervals), key=lambda interval: interval.low, default=None)
 
     @cached_property
     def verdict(self) -> tuple[Verdict, str]:
-        word, sentence = judge(self.accuracy, self.strategy.total_return, self.alpha, self.horizon)
+        word, sentence = judge(self.accuracy, self.judged_days, self.strategy.total_return, self.alpha, self.horizon)
         return word, f"{sentence} The data is simulated." if self.panel.simulated else sentence
+
+    def cash_from(self, event: str) -> float:
+        return round(float(self.events["cash"][self.events["event"] == event].sum()), 4)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        bars_a_year, accuracy = self.panel.bars_a_year, self.accuracy
+        bars_a_year, accuracy = self.panel.days_a_year, self.accuracy
         excess = np.subtract(*self.returns)
         return {
             "verdict": self.verdict[0],
@@ -98,8 +124,13 @@ class Evaluation:
             "bars_a_year": bars_a_year,
             "final_equity": float(self.equity["equity"].iloc[-1]),
             **vars(self.strategy),
-            "turnover": performance.turnover(self.fills, self.equity, bars_a_year),
-            "costs": round(float((self.fills["fees"] + self.fills["slippage"]).sum()), 4),
+            "turnover": performance.turnover(self.fills, self.equity, len(excess) / bars_a_year),
+            "costs": round(
+                float((self.fills["fees"] + self.fills["slippage"]).sum()) - self.cash_from("borrow-fee"), 4
+            ),
+            "dividends": self.cash_from("distribution"),
+            "borrow_fees": abs(self.cash_from("borrow-fee")),
+            "ambiguous_bars": self.ambiguous_bars,
             "benchmark": {"name": self.benchmark_name, **vars(self.market)},
             "excess_return": float(excess.mean() * bars_a_year) if len(excess) else None,
             "information_ratio": performance.sharpe(excess, bars_a_year),

@@ -23,6 +23,7 @@ def render_report(run: Evaluation, settings: str) -> str:
             **charts.forecast_charts(run),
         },
         fills=list(run.fills.tail(MOST_FILLS)[::-1].itertuples()),
+        names={instrument.symbol: instrument.name for instrument in run.panel.instruments},
         troubles=list(troubled.value_counts(["status", "reason"]).items()),
         settings=settings,
         plotly=get_plotlyjs(),

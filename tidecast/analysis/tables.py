@@ -34,7 +34,7 @@ def money_figures(run: Evaluation) -> Figures:
         ("Final equity", summary["final_equity"], capital * run.benchmark[-1], MONEY),
         ("Total return", ours.total_return, theirs.total_return, PERCENT),
         ("Annual return", ours.annual_return, theirs.annual_return, PERCENT),
-        (f"Sharpe ({run.panel.bars_a_year} bars a year)", ours.sharpe, theirs.sharpe, RATIO),
+        (f"Sharpe ({run.panel.days_a_year} bars a year)", ours.sharpe, theirs.sharpe, RATIO),
         ("Max drawdown", ours.max_drawdown, theirs.max_drawdown, "{:.1%}"),
     ]
     alone = [
@@ -44,6 +44,8 @@ def money_figures(run: Evaluation) -> Figures:
         ("Turnover a year", show(summary["turnover"], "{:.1f}x")),
         (f"Costs of {len(run.fills):,} fills", show(summary["costs"], MONEY)),
     ]
+    extras = {"Dividends": "dividends", "Borrow fees, in the costs": "borrow_fees", "Ambiguous bars": "ambiguous_bars"}
+    alone += [(name, show(summary[key], MONEY)) for name, key in extras.items() if summary[key]]
     return Figures(
         ("Money", "Strategy", run.benchmark_name),
         [(name, show(a, form), show(b, form)) for name, a, b, form in paired] + [(*row, "") for row in alone],

@@ -11,15 +11,17 @@ LEAST_DAYS = 60
 LEAST_HORIZONS = 20
 
 
-def judge(accuracy: Accuracy, total_return: float, alpha: Interval | None, horizon: int) -> tuple[Verdict, str]:
-    needed = max(LEAST_DAYS, LEAST_HORIZONS * horizon)
+def judge(
+    accuracy: Accuracy, days: int, total_return: float, alpha: Interval | None, horizon: int
+) -> tuple[Verdict, str]:
     if accuracy.constant:
         return "no-skill", "No skill: the forecast never changes, so it says nothing about what comes next."
-    if accuracy.days < needed:
-        return "too-little-data", (
-            f"Too little data to tell: a verdict needs forecasts and outcomes on {needed} days, "
-            f"and this run has {accuracy.days}."
-        )
+    for needed, found, unit in ((LEAST_DAYS, days, "days"), (LEAST_HORIZONS * horizon, accuracy.bars, "bars")):
+        if found < needed:
+            return "too-little-data", (
+                f"Too little data to tell: a verdict needs forecasts and outcomes on {needed} {unit}, "
+                f"and this run has {found}."
+            )
     if accuracy.skill is None or accuracy.skill.low <= 0:
         gain = "its gain is no evidence of an edge" if total_return > 0 else "trading it made no money"
         return "no-skill", f"No skill: the forecast cannot be told from chance or is worse, and {gain}."

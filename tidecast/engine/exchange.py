@@ -1,108 +1,216 @@
-"""The exchange: which orders fill, for how much, and why not. Every way of running a strategy comes here."""
+"""The exchange, one bar at a time. Every way of running a strategy comes here."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tidecast.compiled import compiled
-from tidecast.engine.ledger import after_ex_date, book_ex_date, book_fill, mark_to_market
-from tidecast.engine.money import MAX_UNITS, round_half_up, share_of, worth
-from tidecast.engine.orders import BUY, SELL, Reason, Record, Records
-from tidecast.engine.tape import Tape
+from tidecast.engine.blotter import are_rivals, end, follow_links, log, sweep, withdraw_market_orders
+from tidecast.engine.books import Books, working
+from tidecast.engine.exits import call_margin, guard, is_exit
+from tidecast.engine.ledger import after_ex_date, book_delisting, book_ex_date, book_fill, mark_to_market, start_day
+from tidecast.engine.matching import is_locked, match, match_after, trail
+from tidecast.engine.money import worth
+from tidecast.engine.orders import ASLEEP, BUY, CLOSE, INSIDE, MISSED, OPEN, SELL, Kind, Reason
+from tidecast.engine.sizing import affordable, bill, closable, permitted, revalue
+from tidecast.engine.structs import Record
+from tidecast.engine.tape import quote_of, terms_of
 
-Levies = NDArray[np.int64]
-
-
-@compiled()
-def whole_lots(quantity: int, terms: Record) -> int:
-    return quantity // terms.step * terms.step if quantity >= terms.lot else 0
-
-
-@compiled()
-def saleable(quantity: int, held: int, terms: Record) -> int:
-    """The most of `quantity` that may be sold. An odd remainder goes in one order, with any whole lots."""
-    if quantity >= held:
-        return held
-    odd = held % terms.step
-    return max(whole_lots(quantity, terms), odd + whole_lots(quantity - odd, terms) if quantity >= odd else 0)
+# Within a phase, what frees cash or margin goes first.
+REDUCING, SELLING, BUYING, OUTRANKED = range(4)
 
 
 @compiled()
-def quote_fill(order: Record, quantity: int, terms: Record, levies: Levies) -> int:
-    """Writes the fill of `quantity` into `order`, and returns the cash that it would take."""
-    value = worth(quantity, order.price)
-    fees = round_half_up(max(share_of(value, terms.commission), terms.min_commission), terms.fee_step)
-    for levy in range(len(levies)):
-        fees += round_half_up(share_of(value, levies[levy, 0]) + share_of(quantity, levies[levy, 1]), terms.fee_step)
-    slippage = round_half_up(share_of(value, terms.slippage), terms.fee_step)
-    order.filled, order.fees, order.slippage = (quantity, fees, slippage) if quantity else (0, 0, 0)
-    return int(order.side * value + order.fees + order.slippage)
+def run_bar(books: Books) -> None:
+    """Takes the account from one close to the next."""
+    books.bar += 1
+    tape, bar = books.tape, books.bar
+    books.cash += books.balances[bar].arriving
+    books.owed -= books.balances[bar].arriving
+    if tape.moments[bar - 1].ends_day:
+        start_day(books)
+    while books.next_action < len(tape.actions) and tape.actions[books.next_action].bar <= bar:
+        apply_action(books, tape.actions[books.next_action])
+        books.next_action += 1
+
+    phase = OPEN if books.order_count and plan(books) else MISSED
+    called = False
+    while True:
+        if phase < MISSED:
+            phase = work(books, phase)
+            continue
+        mark_to_market(books)
+        if called or not (books.shorting and call_margin(books)):
+            break
+        phase, called = CLOSE, True
+    if books.order_count:
+        close_bar(books)
 
 
 @compiled()
-def size_purchase(order: Record, cash: int, terms: Record, levies: Levies) -> Reason:
-    wanted = whole_lots(order.quantity, terms)
-    quantity = whole_lots(min(wanted, int(min(cash / order.price + 1, MAX_UNITS))), terms)
-    if quote_fill(order, quantity, terms, levies) > cash:
-        affordable, too_many = 0, quantity // terms.step
-        while too_many - affordable > 1:
-            middle = (affordable + too_many) // 2
-            if quote_fill(order, middle * terms.step, terms, levies) <= cash:
-                affordable = middle
-            else:
-                too_many = middle
-        quote_fill(order, whole_lots(affordable * terms.step, terms), terms, levies)
-    if order.filled < wanted:
-        return Reason.CASH
-    return Reason.ODD_LOT if wanted < order.quantity else Reason.FILLED
+def apply_action(books: Books, action: Record) -> None:
+    """Working orders keep their worth over an ex-date, so that no stop fires."""
+    position, ends = books.positions[action.column], action.kind >= Kind.CASH_OUT
+    position.delisted |= ends
+    if action.bar < books.bar:
+        return  # before the account opened
+    if position.shares and ends:
+        book_delisting(books, action)
+    elif position.shares:
+        book_ex_date(books, action)
+    for order in working(books):
+        if order.column == action.column and not ends:
+            step = terms_of(books.tape, books.bar, order.column).step
+            order.quantity = after_ex_date(order.quantity, action.shares, step)
+            order.filled = after_ex_date(order.filled, action.shares, step)
+            order.stop /= action.ratio
+            order.limit /= action.ratio
+            order.trail_amount /= action.ratio
+            order.limit_offset /= action.ratio
 
 
 @compiled()
-def size_sale(order: Record, cash: int, position: Record, terms: Record, levies: Levies) -> Reason:
-    free = position.shares - position.locked
-    if quote_fill(order, saleable(order.quantity, free, terms), terms, levies) > cash:
-        quote_fill(order, 0, terms, levies)  # the minimum commission is more than the shares fetch
-        return Reason.CASH
-    if order.quantity > free:
-        return Reason.T_PLUS_ONE if position.locked else Reason.NOT_HELD
-    return Reason.ODD_LOT if order.filled < order.quantity else Reason.FILLED
+def plan(books: Books) -> bool:
+    """Ends the orders whose time is up, and finds when the others are due. Returns whether any is."""
+    tape, bar, due = books.tape, books.bar, False
+    for order in working(books):
+        delisted = books.positions[order.column].delisted
+        if not order.done and (delisted or order.until < bar):
+            end(books, order, Reason.DELISTED.value if delisted else Reason.EXPIRED.value)
+    for order in working(books):
+        order.phase, order.touched, order.ambiguous = ASLEEP, False, False
+        if order.wakes <= bar and not order.done:
+            order.phase, order.price, order.touched = match(order, quote_of(tape, bar, order.column), tape, bar)
+            due |= order.phase < MISSED
+    return due
 
 
 @compiled()
-def execute(order: Record, balance: Record, position: Record, quote: Record, terms: Record, levies: Levies) -> Reason:
-    if np.isnan(quote.price):
-        return Reason.NO_TRADE
-    if order.side == BUY and quote.limit_up:
-        return Reason.LIMIT_UP
-    if order.side == SELL and quote.limit_down:
-        return Reason.LIMIT_DOWN
-    order.price = quote.price
-    if order.side == BUY:
-        reason = size_purchase(order, balance.cash, terms, levies)
-    else:
-        reason = size_sale(order, balance.cash, position, terms, levies)
-    book_fill(balance, position, order, terms.t_plus_one)
-    return reason
+def work(books: Books, phase: int) -> int:
+    """Fills what is due in `phase`, and wakes what waited for those fills. Returns the next phase with work in it."""
+    tape, bar, first_entry = books.tape, books.bar, books.entry_count
+    if books.shorting:
+        revalue(books, tape.close[bar] if phase == CLOSE else tape.open[bar], tape.mark[bar])
+    turns = line_up(books, phase)
+    for turn in range(OUTRANKED + 1):
+        if turns >> turn & 1:
+            for order in working(books):
+                if order.phase == phase and order.turn == turn and not order.done:
+                    order.phase = MISSED
+                    execute(books, order)
+    if books.stop_loss or books.trailing_stop or books.take_profit:
+        for number in range(first_entry, books.entry_count):
+            if books.journal[number].shares:
+                guard(books, books.journal[number].column)
+
+    following = MISSED
+    for order in working(books):
+        if order.phase == ASLEEP and order.wakes <= bar and not order.done:
+            wake(books, order, phase)
+        if not order.done:
+            following = min(following, order.phase)
+    return following
 
 
 @compiled()
-def run_session(tape: Tape, day: int, orders: Records, balances: Records, positions: Records) -> None:
-    """Takes the account from the close of the day before, through `orders`, to the close of `day`."""
-    quotes, terms, balance = tape.quotes[day], tape.terms, balances[day]
-    balance.cash = balances[day - 1].cash
-    for column in range(len(positions)):
-        positions[column].locked = 0
-        if quotes[column].ex_ratio != 1:
-            book_ex_date(balance, positions[column], quotes[column], terms[column].step)
+def line_up(books: Books, phase: int) -> int:
+    """Gives each order that is due its turn, and returns the turns as bits."""
+    positions, orders, turns = books.positions, working(books), 0
     for order in orders:
-        if quotes[order.column].ex_ratio != 1:
-            order.quantity = after_ex_date(order.quantity, quotes[order.column].ex_ratio, terms[order.column].step)
+        positions[order.column].buying = False
+    for order in orders:
+        positions[order.column].buying |= order.phase == phase and order.side == BUY and not order.done
+    for order in orders:
+        if order.phase != phase or order.done:
+            continue
+        position = positions[order.column]
+        reduces = order.quantity <= closable(order, position)
+        order.turn = REDUCING if reduces else SELLING if order.side == SELL or position.shares < 0 else BUYING
+        if order.side == SELL and not reduces and position.buying and not books.shorting:
+            order.phase = ASLEEP  # until the purchase has been made
+        elif phase == INSIDE and is_outranked(books, order):
+            order.turn = OUTRANKED
+        turns |= 1 << order.turn
+    return turns
 
-    # At the open and again at the close: sales, then purchases, then sales of what was only just bought.
-    for turn in range(6 if len(orders) else 0):
-        for order in orders:
-            column = order.column
-            place = 1 if order.side == BUY else 0 if positions[column].shares else 2
-            if order.reason == Reason.PENDING and turn >= 3 * quotes[column].at_close + place:
-                levies = tape.levies[day, terms[column].venue, int(order.side == SELL)]
-                order.reason = execute(order, balance, positions[column], quotes[column], terms[column], levies).value
-    mark_to_market(balance, positions, quotes)
+
+@compiled()
+def is_outranked(books: Books, order: Record) -> bool:
+    """Whether another order that the bar also reached has the first claim. If it cannot tell, the worse has."""
+    tape, bar, outranked = books.tape, books.bar, False
+    held, start = closable(order, books.positions[order.column]), tape.open[bar, order.column]
+    for other in working(books):
+        if other.phase != INSIDE or other.done or other.id == order.id:
+            continue
+        same = other.column == order.column
+        both_sell = same and order.side == other.side == SELL and not books.shorting
+        if not (are_rivals(order, other) or (both_sell and order.quantity + other.quantity > held)):
+            continue
+        if same and (order.price > start) == (other.price > start):
+            outranked |= abs(other.price - start) < abs(order.price - start)
+        else:
+            ours = order.side * order.quantity * (tape.close[bar, order.column] - order.price)
+            theirs = other.side * other.quantity * (tape.close[bar, other.column] - other.price)
+            outranked |= theirs < ours
+            order.ambiguous |= theirs >= ours
+    return outranked
+
+
+@compiled()
+def wake(books: Books, order: Record, phase: int) -> None:
+    tape, bar, position = books.tape, books.bar, books.positions[order.column]
+    entry = position.last_price if position.traded else np.nan
+    (due, order.price, order.touched), doubt = match_after(
+        entry, phase, order, quote_of(tape, bar, order.column), tape, bar
+    )
+    order.phase, order.ambiguous = max(due, phase), doubt and not position.locked
+    if order.ambiguous and due == MISSED:
+        log(books, order, Reason.AMBIGUOUS.value, False)
+
+
+@compiled()
+def execute(books: Books, order: Record) -> None:
+    tape, bar, column = books.tape, books.bar, order.column
+    if np.isnan(order.price):
+        quantity, reason = 0, Reason.NO_TRADE.value
+    elif is_locked(order, quote_of(tape, bar, column)):
+        quantity, reason = 0, Reason.LIMIT_UP.value if order.side == BUY else Reason.LIMIT_DOWN.value
+    else:
+        quantity, reason = permitted(books, order)
+    if quantity:
+        quantity, reason = affordable(books, order, quantity, reason)
+    if reason == Reason.T_PLUS_ONE:
+        order.touched = False  # a stop cannot fire on shares that cannot be sold
+
+    over = tape.moments[bar].ends_day and (order.for_day or (order.lapses and not order.filled + quantity))
+    done = over or order.kind == Kind.MARGIN_CALL or not Reason.NO_TRADE <= reason <= Reason.AMBIGUOUS
+    if not (quantity or done) and reason == order.obstacle:
+        return
+    order.ambiguous &= quantity > 0
+    entry = log(books, order, reason, done)
+    if quantity:
+        commission, levies, entry.slippage = bill(books, order, quantity)
+        entry.shares, entry.price, entry.fees = order.side * quantity, order.price, commission + levies
+        order.quantity, order.filled = order.quantity - quantity, order.filled + quantity
+        order.value, order.commission = order.value + worth(quantity, order.price), order.commission + commission
+        book_fill(books, entry, terms_of(tape, bar, column).t_plus_one)
+        if is_exit(order):
+            withdraw_market_orders(books, column, False)
+    if order.linked and (quantity or done):
+        follow_links(books, order, quantity)
+
+
+@compiled()
+def close_bar(books: Books) -> None:
+    tape, bar = books.tape, books.bar
+    for order in working(books):
+        books.positions[order.column].traded = 0
+        if order.done:
+            continue
+        if order.kind <= Kind.CLOSE and order.obstacle:
+            books.positions[order.column].market_order = order.id
+        if order.for_day and tape.moments[bar].ends_day:
+            end(books, order, Reason.EXPIRED.value)
+        elif order.wakes <= bar and not order.triggered:
+            if order.kind in (Kind.TRAILING.value, Kind.TRAILING_LIMIT.value, Kind.TRAILING_STOP.value):
+                trail(order, tape.close[bar, order.column])
+            order.triggered = order.touched
+    sweep(books)

@@ -1,92 +1,98 @@
-"""The compiled loop: settle the day, ask the strategy, turn its targets into orders."""
+"""The loop: brief the strategy, act on its targets, settle the next bar. Compiled if `decide` is."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import typeof, types
-from numba.core.errors import NumbaExperimentalFeatureWarning
+from numba.core.errors import NumbaError, NumbaExperimentalFeatureWarning
+from numba.extending import is_jitted
 
 from tidecast.compiled import compiled
-from tidecast.engine.exchange import run_session, saleable, whole_lots
-from tidecast.engine.money import MAX_UNITS
-from tidecast.engine.orders import BUY, ORDER, SELL, Record, Records
-from tidecast.engine.settings import Account
-from tidecast.engine.statement import Statement, open_books
-from tidecast.engine.tape import Tape, build_tape
-from tidecast.market.panel import Panel
+from tidecast.engine.books import Office
+from tidecast.engine.desk import Desk, act, brief, open_desk
+from tidecast.engine.exchange import run_bar
+from tidecast.engine.statement import Statement, draw_up
+from tidecast.errors import TidecastError, suggest
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import DECIDE, Decide, Strategy
+from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy
+from tidecast.usercode import describe_failure
+
+ONE_EACH = "decide must return one target for each symbol: a share of equity, or NaN to hold."
 
 
-@compiled()
-def change_for(target: float, equity: int, held: int, mark: float, terms: Record) -> int:
-    """The signed quantity that brings a holding to its target, sized at the last close."""
-    if np.isnan(target) or mark == 0:
-        return 0
-    wanted = round(max(-MAX_UNITS, min(target * equity / mark, MAX_UNITS)))
-    # A target that cannot be met still goes to the exchange, which says why.
-    if wanted < 0:
-        return wanted - held
-    if wanted > held:
-        return whole_lots(wanted - held, terms) or (0 if held else wanted)
-    return -saleable(held - wanted, held, terms)
-
-
-def run_days(
-    decide: Decide, state: Floats, forecasts: Floats, tape: Tape, first: int, balances: Records, positions: Records
-) -> Records:
-    orders, settled, count = np.zeros(4 * len(positions), ORDER), 0, 0
-    holdings = np.zeros(len(positions))
-    quotes, terms = tape.quotes, tape.terms
-    for day in range(first, len(balances) - 1):
-        equity = max(balances[day].equity, 1)
-        for column in range(len(positions)):
-            holdings[column] = positions[column].shares * quotes[day, column].mark / equity
-        targets = decide(forecasts[day], holdings, state)
-
-        if count + len(positions) > len(orders):
-            orders = doubled(orders)
-        for column in range(len(positions)):
-            change = change_for(
-                targets[column], equity, positions[column].shares, quotes[day, column].mark, terms[column]
-            )
-            if change:
-                order = orders[count]
-                order.day, order.column = day + 1, column
-                order.side, order.quantity = BUY if change > 0 else SELL, abs(change)
-                count += 1
-        run_session(tape, day + 1, orders[settled:count], balances, positions)
-        settled = count
-    return orders[:count]
-
-
-@compiled()
-def doubled(orders: Records) -> Records:
-    larger = np.zeros(2 * len(orders), ORDER)
-    for i in range(len(orders)):
-        larger[i] = orders[i]
-    return larger
+def run_bars(decide: Decide, desk: Desk) -> None:
+    books = desk.books
+    while books.bar + 1 < len(books.balances):
+        forecasts, holdings, state = brief(desk)
+        targets = decide(forecasts.copy(), holdings.copy(), state)
+        if len(targets) != len(forecasts):
+            raise TidecastError(ONE_EACH)
+        act(desk, targets)
+        run_bar(books)
 
 
 @cache
-def compiled_loop(*kinds: Any) -> Any:
+def compiled_loop(desk: Any) -> Any:
     """Typed by the signature of `decide` and not by the function, so one cached loop serves every strategy."""
-    return compiled((types.FunctionType(DECIDE), *kinds))(run_days)
+    return compiled((types.FunctionType(DECIDE), desk))(run_bars)
 
 
-def run_strategy(strategy: Strategy, panel: Panel, forecasts: Floats, first: int, account: Account) -> Statement:
-    """Decides from the close of day `first`."""
-    balances, positions = open_books(panel, account)
-    arguments = (
-        strategy.state(),
-        np.array(forecasts, order="C"),
-        build_tape(panel, account),
-        first,
-        balances,
-        positions,
-    )
-    with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
-        orders = compiled_loop(*map(typeof, arguments))(strategy.decide, *arguments)
-    return Statement(panel, first, balances, positions, orders)
+def run_strategy(policy: Policy, office: Office, forecasts: Floats) -> Statement:
+    if is_jitted(policy.decide):
+        desk = open_desk(office, forecasts, policy)
+        with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
+            compiled_loop(typeof(desk))(checked(policy.decide), desk)
+    else:
+        step = stepper(policy, office, forecasts)
+        for _ in range(office.first + 1, len(office.balances)):
+            step()
+            run_bar(office.books)
+    return draw_up(office, len(office.balances) - 1)
+
+
+def checked(decide: Any) -> Any:
+    try:
+        decide.compile(DECIDE.args)
+    except NumbaError as error:
+        raise TidecastError(f"decide cannot be compiled. It also runs as plain Python.\n{error}") from None
+    if decide.overloads[DECIDE.args].signature != DECIDE:
+        raise TidecastError(f"A compiled {ONE_EACH} They go in one new array of floats.")
+    return decide
+
+
+def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], None]:
+    """Makes one decision from Python at each call."""
+    desk = open_desk(office, forecasts, policy)
+    columns = {symbol: column for column, symbol in enumerate(office.panel.symbols)}
+
+    def step() -> None:
+        scores, holdings, state = brief(desk)
+        try:
+            # Copies, since a strategy may keep what it is given.
+            answer = policy.decide(scores.copy(), holdings.copy(), state._replace(prices=state.prices.copy()))
+            targets = as_targets(answer, columns)
+        except Exception as error:
+            day = str(state.date).removesuffix("T00:00:00")
+            raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
+        act(desk, targets)
+
+    return step
+
+
+def as_targets(answer: Any, columns: dict[str, int]) -> Floats:
+    if answer is None or isinstance(answer, Mapping):
+        targets = np.full(len(columns), HOLD)
+        for symbol, target in (answer or {}).items():
+            if symbol not in columns:
+                raise TidecastError(
+                    f"decide gave a target for {symbol}, which has no bars. {suggest(str(symbol), columns)}"
+                )
+            targets[columns[symbol]] = target
+    else:
+        targets = np.array(answer, float, ndmin=1)
+    if targets.shape != (len(columns),) or np.isinf(targets).any():
+        raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
+    return targets

@@ -1,5 +1,7 @@
 """The [account] section."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from tidecast.section import Section
@@ -10,3 +12,9 @@ class Account(Section):
     commission: float = Field(0.00025, ge=0, le=0.1)
     min_commission: float = Field(5.0, ge=0, le=1e6)
     slippage: float = Field(0.0005, ge=0, le=0.1)
+    impact: float = Field(0.0, ge=0, le=0.5)
+    volume_share: float | None = Field(None, gt=0, le=1)
+    shorting: bool = False
+    borrow_fee: float = Field(0.08, ge=0, le=10)
+    max_leverage: float = Field(1.0, gt=0, le=10)
+    delisting: Literal["cash-out", "write-off"] = "cash-out"

@@ -1,84 +1,150 @@
 """The panel and its market's rules, as the arrays that the compiled exchange reads."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.engine.money import BILLION, CENT, UNIT
-from tidecast.engine.orders import Records
+from tidecast.compiled import compiled
+from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
-from tidecast.errors import TidecastError
-from tidecast.market.panel import Panel
-from tidecast.market.rules import BOARDS, LEVIES, in_force
+from tidecast.engine.structs import Record, Records, record
+from tidecast.engine.terms import Schedule
+from tidecast.market.panel import ENOUGH_BARS, Panel
+from tidecast.market.rules import Floats, Mask
 
-QUOTE = np.dtype(
-    [
-        ("price", np.float64),  # of a fill; NaN on a day without trade
-        ("mark", np.float64),  # the last close; 0 before the listing
-        ("ex_ratio", np.float64),  # shares today for each share yesterday
-        ("reference", np.float64),  # yesterday's close, ex-dividend
-        ("at_close", np.bool_),
-        ("limit_down", np.bool_),
-        ("limit_up", np.bool_),
-    ],
-    align=True,
+MONTH = 31  # in `month_day`, by which holding periods are counted
+MOMENT = record(era=int, day=int, month_day=int, ends_day=bool)
+ACTION = record(
+    bar=int,
+    column=int,
+    kind=int,
+    ratio=float,  # the previous close over the reference price
+    reference=float,
+    # For each share held.
+    shares=float,
+    cash=float,
+    withheld=float,
+    tax_within_month=float,  # more, on a sale that soon after the purchase
+    tax_within_year=float,
+    due=int,  # the bar on which the cash arrives
 )
-TERMS = np.dtype(
-    [
-        (name, np.int64)
-        for name in ["lot", "step", "t_plus_one", "venue", "fee_step", "commission", "min_commission", "slippage"]
-    ]
-)
 
 
-class Tape(NamedTuple):
-    quotes: Records  # (day, symbol)
-    terms: Records  # (symbol,)
-    levies: NDArray[np.int64]  # (day, venue, is a sale, levy, by value or by share)
+@dataclass
+class Tape:
+    moments: Records  # (bar,)
+    actions: Records  # in order of bar
+    # By (bar, symbol).
+    open: Floats  # where there is no true one, the last close brought into the bar's range
+    high: Floats
+    low: Floats
+    close: Floats
+    mark: Floats  # the last close
+    volume: Floats
+    floor: Floats
+    ceiling: Floats
+    at_close: Mask
+    blind: Mask  # where opens have long been false, and so hide the gaps
+    members: Mask
+    # As in Schedule.
+    groups: NDArray[np.int64]
+    terms: Records
+    levies: Records
+    ticks: Floats
 
 
-def build_tape(panel: Panel, account: Account) -> Tape:
-    check_tradable(panel)
-    quotes = np.zeros(panel.close.shape, QUOTE)
-    quotes["price"], quotes["at_close"] = panel.fill_price, panel.fills_at_close
-    quotes["limit_down"], quotes["limit_up"] = panel.locks
-    quotes["mark"], quotes["ex_ratio"] = np.nan_to_num(panel.last_close), 1
-    quotes["ex_ratio"][1:] = np.nan_to_num(panel.factor[1:] / panel.factor[:-1], nan=1)
-    quotes["reference"][1:] = quotes["mark"][:-1] / quotes["ex_ratio"][1:]
+class Quote(NamedTuple):
+    open: float
+    high: float
+    low: float
+    close: float
+    floor: float
+    ceiling: float
+    at_close: bool
+    blind: bool
 
-    venues = {instrument.venue: instrument for instrument in panel.instruments}
-    due = [[levy for levy in LEVIES if levy.applies_to(instrument)] for instrument in venues.values()]
-    levies = np.zeros((len(panel.dates), len(venues), 2, max(map(len, due)), 2), np.int64)
-    for venue, venue_levies in enumerate(due):
-        for number, levy in enumerate(venue_levies):
-            for side in levy.sides:
-                rates = in_force(levy.rates, panel.dates, before=0)
-                levies[:, venue, int(side == "sell"), number] = np.rint(rates * BILLION)
 
-    costs = (
-        round(account.commission * BILLION),
-        round(account.min_commission * UNIT),
-        round(account.slippage * BILLION),
+@compiled()
+def quote_of(tape: Tape, bar: int, column: int) -> Quote:
+    cell = bar, column
+    opened, close = tape.open[cell], tape.close[cell]
+    high, low = np.fmax(tape.high[cell], max(opened, close)), np.fmin(tape.low[cell], min(opened, close))
+    return Quote(opened, high, low, close, tape.floor[cell], tape.ceiling[cell], tape.at_close[cell], tape.blind[cell])
+
+
+@compiled()
+def terms_of(tape: Tape, bar: int, column: int) -> Record:
+    return tape.terms[tape.moments[bar].era, tape.groups[column]]
+
+
+def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
+    months = panel.days.astype("datetime64[M]")
+    moments = np.zeros(len(panel.dates), MOMENT)
+    moments["era"], moments["day"], moments["ends_day"] = schedule.eras, panel.days.astype(np.int64), panel.ends_day
+    moments["month_day"] = MONTH * months.astype(np.int64) + (panel.days - months).astype(np.int64)
+    actions = np.concatenate([ex_dates(panel), delistings(panel, account)])
+    at_close = panel.fills_at_close
+    return Tape(
+        moments,
+        actions[np.argsort(actions["bar"], kind="stable")],
+        first_prices(panel),
+        panel.high,
+        panel.low,
+        panel.close,
+        np.nan_to_num(panel.last_close),
+        panel.volume,
+        *panel.limits,
+        at_close,
+        at_close & (np.isnan(panel.open) | (np.cumsum(at_close, axis=0, dtype=np.int32) >= ENOUGH_BARS)),
+        panel.members,
+        schedule.groups,
+        schedule.terms,
+        schedule.levies,
+        schedule.ticks,
     )
-    terms = np.zeros(len(panel.instruments), TERMS)
-    for column, instrument in enumerate(panel.instruments):
-        board, venue = BOARDS[instrument.board], list(venues).index(instrument.venue)
-        lots = round(board.lot * UNIT), round(board.step * UNIT)
-        terms[column] = (*lots, board.t_plus_one, venue, CENT if board.fees_in_cents else 1, *costs)
-    return Tape(quotes, terms, levies)
 
 
-def check_tradable(panel: Panel) -> None:
-    first = panel.instruments[0]
-    for other in panel.instruments:
-        if other.market != first.market:
-            raise TidecastError(
-                f"An account trades one market, but {first.symbol} is from {first.market} and {other.symbol} "
-                f"from {other.market}. Split the data, or set data.market."
-            )
-        if other.board not in BOARDS:
-            raise TidecastError(
-                f"{other.symbol}: Hong Kong lots and taxes are not built in. To trade without them, set "
-                'data.market = "plain" and add the 0.1% stamp duty to account.commission.'
-            )
+def first_prices(panel: Panel) -> Floats:
+    false = panel.traded & (np.isnan(panel.open) | (panel.open > panel.high) | (panel.open < panel.low))
+    if not false.any():
+        return panel.open
+    last_close = np.vstack([panel.close[:1], panel.adjusted_close[:-1] / panel.factor[1:]])
+    low, high = np.fmin(panel.low, panel.close), np.fmax(panel.high, panel.close)
+    return np.where(false, np.fmin(np.fmax(last_close, low), high), panel.open)
+
+
+def ex_dates(panel: Panel) -> Records:
+    """Each that the actions table declares is booked as it says, and any other as a reinvestment."""
+    declared, width = panel.declared, len(panel.instruments)
+    cells = declared["bar"] * width + declared["column"]
+    every = np.union1d(cells, panel.ex_ratios[0] * width + panel.ex_ratios[1])
+    bars, columns = np.divmod(every, width)
+    actions = np.zeros(len(every), ACTION)
+    actions["bar"], actions["due"], actions["column"], actions["kind"] = bars, bars, columns, Kind.REINVESTMENT
+    actions["ratio"] = actions["shares"] = panel.factor[bars, columns] / panel.factor[bars - 1, columns]
+    actions["reference"] = panel.last_close[bars - 1, columns] / actions["ratio"]
+    for place, (bar, column, shares, cash, taxable, paid) in zip(np.searchsorted(every, cells), declared, strict=True):
+        action = actions[place]
+        action["kind"], action["shares"], action["cash"] = Kind.DISTRIBUTION, shares, cash
+        # The rates are those of the record date. The lowest is withheld, and a quick sale pays the rest.
+        month, year, longer = taxable * panel.rules.dividend_tax(panel.instruments[column], panel.days[bar - 1].item())
+        action["withheld"] = min(longer, cash)
+        action["tax_within_month"], action["tax_within_year"] = max(month - longer, 0), max(year - longer, 0)
+        action["due"] = bar if np.isnat(paid) else max(bar, np.searchsorted(panel.days, paid))
+    return actions
+
+
+def delistings(panel: Panel, account: Account) -> Records:
+    """On the delisting date, or the day after if that was the last day of trade."""
+    days = np.array([instrument.delisted for instrument in panel.instruments], "datetime64[D]")
+    columns = np.flatnonzero(~np.isnat(days))
+    after_last_trade = len(panel.dates) - np.argmax(panel.traded[::-1, columns], axis=0)
+    actions = np.zeros(len(columns), ACTION)
+    actions["column"], actions["bar"] = (
+        columns,
+        np.maximum(np.searchsorted(panel.days, days[columns]), after_last_trade),
+    )
+    actions["kind"] = Kind.WRITE_OFF if account.delisting == "write-off" else Kind.CASH_OUT
+    return actions

@@ -6,33 +6,34 @@ import numpy as np
 import pandas as pd
 
 from tidecast.errors import TidecastError
-from tidecast.feeds.keys import read_dates, read_symbols, without_repeats
-from tidecast.feeds.sources import expand
-from tidecast.feeds.table import read_table
+from tidecast.feeds.keys import read_tables, without_repeats
+from tidecast.feeds.table import Table
+from tidecast.feeds.times import read_moments
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
+from tidecast.market.symbols import Market
 
 HEADINGS = {"score": ["score", "forecast", "prediction", "signal", "weight"]}
 
 
 def load_scores(source: Any, panel: Panel) -> tuple[Floats, list[str]]:
     """The scores by the panel's dates and symbols, and notes on any that did not fit there."""
-    tables, frames = [], []
-    for part, default_symbol in expand(source):
-        table = read_table(part, HEADINGS, needed="score")
-        only_symbol = panel.symbols[0] if len(panel.symbols) == 1 else default_symbol
-        symbols, _ = read_symbols(table, panel.market, only_symbol)
-        scores = {"date": read_dates(table), "symbol": symbols, "score": table.numbers("score")}
-        tables.append(table)
-        frames.append(pd.DataFrame(scores, table.rows.index))
-    rows = without_repeats(pd.concat(frames, keys=range(len(frames))).dropna(), tables)
 
-    dates = rows["date"].to_numpy("datetime64[D]")
+    def read(table: Table, symbols: pd.Series, market: Market) -> pd.DataFrame:
+        moments = read_moments(table, symbols, market, panel.intraday)
+        if panel.intraday and (moments == moments.astype("datetime64[D]")).all():
+            moments += np.timedelta64(86_399, "s")  # a score with only a date is known when that day ends
+        return pd.DataFrame({"date": moments, "score": table.numbers("score")}, table.rows.index)
+
+    rows, tables = read_tables(source, HEADINGS, ["score"], panel.market, read, only=panel.symbols)
+    rows = without_repeats(rows.dropna(), tables, "Keep one score for each symbol and bar.")
+
+    dates = rows["date"].to_numpy(panel.dates.dtype)
     # A score dated on a holiday is traded at the next open, like one from the bar before.
     rows = rows.assign(
         day=np.searchsorted(panel.dates, dates, side="right") - 1,
         column=pd.Index(panel.symbols).get_indexer(rows["symbol"]),
-    )[(dates >= panel.dates[0]) & (dates <= panel.dates[-1])]
+    )[(dates >= panel.dates[0]) & (dates.astype("datetime64[D]") <= panel.days[-1])]
     strangers = rows["symbol"][rows["column"] < 0].unique()
     rows = rows[rows["column"] >= 0].sort_values("date").drop_duplicates(["day", "column"], keep="last")
     if rows.empty:
@@ -46,6 +47,6 @@ def load_scores(source: Any, panel: Panel) -> tuple[Floats, list[str]]:
     notes = []
     if len(strangers):
         notes.append(f"Scored symbols without bars, left out: {len(strangers)}, such as {min(strangers)}.")
-    if moved := int((panel.dates[rows["day"]] != rows["date"]).sum()):
+    if moved := int((panel.days[rows["day"]] != rows["date"].dt.normalize()).sum()):
         notes.append(f"Scores dated on days without a bar, traded at the next open: {moved}.")
     return grid, notes

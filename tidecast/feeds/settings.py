@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import AwareDatetime, BeforeValidator
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from tidecast.market.symbols import Market
 from tidecast.section import Day, Section
@@ -33,3 +33,7 @@ class Data(Section):
     end: Day | AwareDatetime | None = None
     symbols: Annotated[list[str], BeforeValidator(as_names)] | None = None
     benchmark: Source | None = None
+    instruments: Source | None = None
+    members: Source | None = None
+    actions: Source | None = None
+    volume_unit: float | None = Field(default=None, gt=0, le=1e8)

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from tidecast.market.clock import known_at
-from tidecast.market.rules import BOARDS
+from tidecast.market.limits import price_limits
+from tidecast.market.rules import Rulebook
+from tidecast.market.symbols import identify
 
 PERSISTENCE = 0.95
 GOOD_NEWS = ["raises its profit forecast", "wins a large order", "announces a buyback"]
@@ -37,11 +39,11 @@ def simulate(symbols: int = 50, days: int = 1500, seed: int = 0, signal: float =
     suspended = pd.DataFrame(random.random(shape) < 0.001).rolling(5, min_periods=1).max().to_numpy(bool)
     listing_day = np.where(np.arange(symbols) % 10 == 9, random.integers(0, days // 2 + 1, symbols), 0)
 
-    prices = np.zeros((5, *shape))
+    prices, stock = np.zeros((5, *shape)), identify(names[0])
     close, drift = np.round(random.uniform(10, 60, symbols), 2), np.zeros(symbols)
     for day, today in enumerate(dates.to_numpy("datetime64[D]")):
         reference = np.where(suspended[day], close, np.round(close * (1 - dividends[day]), 2))
-        limits = BOARDS["main"].price_limits(np.full(symbols, today), reference, np.zeros(symbols, bool))
+        limits = np.vstack(price_limits(Rulebook(), stock, today[None], reference[None], np.zeros(1, bool)))
         opened = np.clip(reference * (1 + gaps[day]), *limits)
         closed = opened * (1 + drift + moves[day])
         high, low = (np.maximum(opened, closed) * (1 + wicks[0, day]), np.minimum(opened, closed) * (1 - wicks[1, day]))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,19 +14,16 @@ import pyarrow
 from charset_normalizer import from_bytes
 
 from tidecast.errors import TidecastError
+from tidecast.feeds.header import KEYS, Form, Headings
 from tidecast.market.rules import Floats
-
-Headings = Mapping[str, Sequence[str]]  # our name for a column, and its spellings from best to worst
+from tidecast.market.symbols import Instrument
 
 MAX_BYTES = 2 * 1024**3
 MAX_TITLE_LINES = 50
-KEYS: Headings = {
-    "date": ["date", "tradedate", "datetime", "timestamp", "day", "time", "日期", "交易日期", "时间"],
-    "symbol": ["symbol", "ticker", "tscode", "code", "instrument", "stock", "股票代码", "证券代码", "代码"],
-}
+TEXT = [*KEYS, "name", "listed", "delisted", "start", "end", "paid"]  # never read as numbers
 BLANKS = ["", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"]
-MULTIPLES = {"k$": "e3", "m$": "e6", "b$": "e9", "万$": "e4", "亿$": "e8"}
-FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+MULTIPLES = {"%$": "e-2", "k$": "e3", "m$": "e6", "b$": "e9", "万$": "e4", "亿$": "e8"}
+FLAGS = {**dict.fromkeys(["true", "yes", "y", "是"], "1"), **dict.fromkeys(["false", "no", "n", "否"], "0")}
 
 
 @dataclass(frozen=True)
@@ -36,10 +32,28 @@ class Table:
     rows: pd.DataFrame  # under our column names, and indexed by line or row number
     unit: str = "row"
     may_have_decimal_commas: bool = False
+    instruments: Sequence[Instrument] = ()  # once the symbols have been read
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def fail_at(self, line: int, problem: str) -> NoReturn:
+        raise TidecastError(f"{self.place(line)}: {problem}")
 
     def fail(self, where: Any, problem: str) -> NoReturn:
         """Names the first row at which the mask `where` is true."""
-        raise TidecastError(f"{self.name}, {self.unit} {self.rows.index[np.argmax(where)]}: {problem}")
+        self.fail_at(self.rows.index[np.argmax(where)], problem)
+
+    def refuse(self, problems: Mapping[str, Any]) -> None:
+        """Fails on the first problem whose mask is true anywhere."""
+        for problem, where in problems.items():
+            if where.any():
+                self.fail(where, problem)
+
+    def text(self, column: str) -> pd.Series:
+        """Missing where a cell is blank, or the column absent."""
+        cells = self.rows.get(column, pd.Series(index=self.rows.index)).astype("str").str.strip()
+        return cells.mask(cells.str.lower().isin(BLANKS))
 
     def numbers(self, column: str) -> Floats:
         """NaN where a cell is blank, or the column absent."""
@@ -69,7 +83,7 @@ class Table:
 
     @cached_property
     def decimal_mark_overall(self) -> str | None:
-        return decimal_mark(self.rows.drop(columns=list(KEYS), errors="ignore").astype("str").stack())
+        return decimal_mark(self.rows.drop(columns=TEXT, errors="ignore").astype("str").stack())
 
     def has_decimal_commas(self, text: pd.Series) -> bool:
         """1,5 and 0,125 settle it; 1,500 does not, and the other columns are asked."""
@@ -93,40 +107,40 @@ def decimal_mark(cells: pd.Series) -> str | None:
     return None
 
 
-def read_table(source: Path | pd.DataFrame, headings: Headings, needed: str) -> Table:
-    """Keeps the date, the symbol and the columns in `headings`, of which `needed` must be there."""
-    headings = {**KEYS, **headings}
+def read_table(source: Path | pd.DataFrame, headings: Headings, needed: Sequence[str], key: str = "date") -> Table:
+    """Keeps the date, the symbol and the columns in `headings`. It must have `key`, and one of `needed`."""
+    form = Form({**KEYS, **headings}, key, needed)
     if isinstance(source, pd.DataFrame):
-        return from_frame("the DataFrame", source, headings, needed)
+        return from_frame("the DataFrame", source, form)
     try:
         if source.stat().st_size > MAX_BYTES:
             raise TidecastError(f"{source} is over 2 GiB. Split it by symbol, or save it as Parquet.")
         if source.suffix.lower() in (".parquet", ".pq"):
-            return from_frame(str(source), pd.read_parquet(source), headings, needed)
-        return from_text(str(source), source.read_bytes(), headings, needed)
+            return from_frame(str(source), pd.read_parquet(source), form)
+        return from_text(str(source), source.read_bytes(), form)
     except (OSError, pyarrow.ArrowException, pd.errors.ParserError, csv.Error) as error:
         raise TidecastError(f"{source} cannot be read as CSV or Parquet: {str(error).strip()}") from error
 
 
-def from_frame(name: str, frame: pd.DataFrame, headings: Headings, needed: str) -> Table:
-    if isinstance(frame.index, pd.DatetimeIndex) and "date" not in locate(list(frame.columns), headings).values():
+def from_frame(name: str, frame: pd.DataFrame, form: Form) -> Table:
+    if isinstance(frame.index, pd.DatetimeIndex) and "date" not in form.locate(list(frame.columns)).values():
         frame = frame.rename_axis("date")
     frame = frame.reset_index(allow_duplicates=True)
-    columns = locate(list(frame.columns), headings)
-    check_header(name, list(frame.columns), headings, needed)
+    columns = form.locate(list(frame.columns))
+    form.check(name, list(frame.columns))
     rows = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
     return Table(name, rows.set_axis(pd.RangeIndex(1, len(rows) + 1)).dropna(how="all"))
 
 
-def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
+def from_text(name: str, data: bytes, form: Form) -> Table:
     decoded = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None or "\0" in str(decoded):
         raise TidecastError(f"{name} is not a text file. Save it as CSV or Parquet.")
     # Not StringIO, which takes four bytes a character.
     text = io.TextIOWrapper(io.BytesIO(data), decoded.encoding)
-    line, separator, header = find_header(name, text, headings)
-    check_header(f"{name}, line {line}", header, headings, needed)
-    columns = locate(header, headings)
+    line, separator, header = find_header(name, text, form)
+    form.check(f"{name}, line {line}", header)
+    columns = form.locate(header)
     # A row of numbers sets the width. The spare column shows a row that an unquoted comma has shifted.
     spare = len(header)
     body = io.BytesIO((separator.join("0" * (spare + 1)) + "\n" + text.read()).encode())
@@ -137,7 +151,7 @@ def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
         names=range(spare + 1),
         usecols=[*columns, spare],
         index_col=False,
-        dtype={place: str for place, ours in columns.items() if ours in KEYS or separator != ","},
+        dtype={place: str for place, ours in columns.items() if ours in TEXT or separator != ","},
         keep_default_na=False,  # NA is a ticker
         na_values=[""],
         skip_blank_lines=False,
@@ -145,47 +159,36 @@ def from_text(name: str, data: bytes, headings: Headings, needed: str) -> Table:
         low_memory=False,
     )
     rows = rows.set_axis(rows.index + line + 1).rename(columns=columns)
-    # Empty rows, footers and repeated headers have no digit where the numbers go, nor where the date goes.
-    odd = rows[~rows["date"].str.match(r"\W*\d|[A-Za-z]+\W+\d|[A-Za-z]+,? [A-Za-z]+\.? \d")]
-    rows = rows.drop(odd.index[~odd[needed].astype("str").str.match(r"\W*\d")])
+    rows = rows[~is_filler(rows, dict(zip(columns.values(), (header[place] for place in columns), strict=True)), form)]
     table = Table(name, rows.drop(columns=spare), "line", may_have_decimal_commas=separator != ",")
     if rows[spare].notna().any():
         table.fail(rows[spare].notna(), "more cells than the header has. Quote any number that has a comma.")
     return table
 
 
-def find_header(name: str, text: io.TextIOWrapper, headings: Headings) -> tuple[int, str, list[str]]:
+def is_filler(rows: pd.DataFrame, header: dict[str, str], form: Form) -> pd.Series:
+    """Empty rows, footers and repeated headers."""
+    key, others = rows[form.key], [column for column in form.needed if column in rows]
+    if form.key == "symbol":
+        first = rows[next(iter(rows))].astype("str").str.strip()
+        prose = first.isna() | first.str.contains(r"[\s:\uff1a]")
+        return (key == header["symbol"]) | (prose & rows.iloc[:, 1:].isna().all(axis=1))
+    # They have no digit where the date goes, nor where the numbers go.
+    odd = ~key.str.match(r"\W*\d|[A-Za-z]+\W+\d|[A-Za-z]+,? [A-Za-z]+\.? \d")
+    for column in others:
+        odd[odd] = ~rows.loc[odd, column].astype("str").str.match(r"\W*\d").to_numpy()
+    return odd
+
+
+def find_header(name: str, text: io.TextIOWrapper, form: Form) -> tuple[int, str, list[str]]:
     """Reads `text` up to its header, and returns that line's number, separator and cells."""
     for line in range(1, MAX_TITLE_LINES + 1):
         content = text.readline().lstrip("\ufeff")
         for separator in ",;\t|":
             cells = next(csv.reader([content], delimiter=separator, skipinitialspace=True), [])
-            if cells and not cells[0].strip() and "date" not in locate(cells, headings).values():
-                cells[0] = "date"  # as pandas writes an unnamed index
-            found = locate(cells, headings).values()
-            if "date" in found and len(found) > 1:
+            if cells and not cells[0].strip() and form.key not in form.locate(cells).values():
+                cells[0] = form.key  # as pandas writes an unnamed index
+            found = form.locate(cells).values()
+            if form.key in found and len(found) > 1:
                 return line, separator, cells
-    raise TidecastError(f"{name} has no header. Start it with a line such as: {','.join(list(headings)[:7])}")
-
-
-def simplify(heading: object) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", str(heading).lower())
-
-
-def locate(header: Sequence[object], headings: Headings) -> dict[int, str]:
-    """Our name for each place in the header that we know."""
-    places = {simplify(heading): place for place, heading in enumerate(header)}
-    found = {ours: [places[s] for s in spellings if s in places] for ours, spellings in headings.items()}
-    return {matches[0]: ours for ours, matches in found.items() if matches}
-
-
-def check_header(name: str, header: Sequence[object], headings: Headings, needed: str) -> None:
-    columns = locate(header, headings)
-    for ours in ("date", needed):
-        if ours not in columns.values():
-            seen = ", ".join(map(str, header[:20]))
-            raise TidecastError(f"{name}: no {ours} column among {seen}. Name one of them {ours}.")
-    simple = [simplify(heading) for heading in header]
-    for place, ours in columns.items():
-        if simple.count(simple[place]) > 1:
-            raise TidecastError(f"{name}: two columns could be {ours}. Remove or rename one.")
+    raise TidecastError(f"{name} has no header. Start it with a line such as: {form.example}")

@@ -1,33 +1,54 @@
-"""Daily bars of many symbols on one calendar."""
+"""Bars of many symbols on one calendar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from tidecast.market.rules import BOARDS, SESSIONS, Dates, Floats, Mask
+from tidecast.market.limits import newly_listed, price_limits
+from tidecast.market.rules import SESSIONS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument, Market
 
 RECENT_BARS = 60
+ENOUGH_BARS = 20
+SAME_PRICE = 1e-5  # a hundredth of the finest tick that has a limit
+PAST_LIMIT = 0.01  # of the reference: further than rounding or adjustment would put a price
+
+# A row of the user's actions table, for each share held before the bar that it falls on.
+DECLARED = np.dtype(
+    [
+        ("bar", np.int64),
+        ("column", np.int64),
+        ("shares", np.float64),
+        ("cash", np.float64),
+        ("taxable", np.float64),  # the cash, and bonus shares at par
+        ("paid", "datetime64[D]"),
+    ]
+)
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Arrays are (date, symbol), with symbols in sorted order. Prices are raw, and NaN unless `traded`."""
+    """Arrays are (bar, symbol), with symbols in sorted order. Prices are raw, and NaN unless `traded`."""
 
-    dates: Dates
+    dates: Dates  # days; or for intraday bars seconds, on the exchange's clock
     instruments: tuple[Instrument, ...]
     open: Floats
     high: Floats
     low: Floats
     close: Floats
-    volume: Floats
+    volume: Floats  # in shares
     factor: Floats  # price x factor is back-adjusted, so that later ex-dates change nothing earlier
-    reference: Floats  # the previous close, ex-dividend: what the price limits hang on
+    reference: Floats  # the previous day's close, ex-dividend: what the price limits hang on
     is_st: Mask
-    listed: Mask  # from a symbol's first bar to its last row. Hindsight: for the benchmark only
+    has_row: Mask  # traded, or marked as suspended
+    members: Mask  # of the index, as known at each bar
     has_ex_dates: Mask  # (symbol,): whether the data tells of dividends and splits
+    rules: Rulebook
+    declared: NDArray[np.void]
+    notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
 
     @property
     def symbols(self) -> list[str]:
@@ -41,10 +62,32 @@ class Panel:
     def simulated(self) -> bool:
         return any(instrument.simulated for instrument in self.instruments)
 
+    @property
+    def intraday(self) -> bool:
+        return is_intraday(self.dates)
+
+    @cached_property
+    def days(self) -> Dates:
+        return self.dates.astype("datetime64[D]")
+
+    @cached_property
+    def ends_day(self) -> Mask:
+        """The last bar of all ends its day if it is as late as the day before ended."""
+        ends = np.append(self.days[1:] != self.days[:-1], True)
+        if self.intraday:
+            clock = (self.dates - self.days)[ends]
+            ends[-1] = len(clock) > 1 and clock[-1] >= clock[-2]
+        return ends
+
     @cached_property
     def traded(self) -> Mask:
         """False on unlisted and suspended days."""
         return np.asarray(~np.isnan(self.close))
+
+    @cached_property
+    def listed(self) -> Mask:
+        """From a symbol's first bar to its last row. Hindsight: for the analysis only."""
+        return np.asarray(np.logical_or.accumulate(self.traded) & np.logical_or.accumulate(self.has_row[::-1])[::-1])
 
     @cached_property
     def last_close(self) -> Floats:
@@ -54,6 +97,12 @@ class Panel:
     def adjusted_close(self) -> Floats:
         """Carried over days without trade."""
         return self.last_close * self.factor
+
+    @cached_property
+    def ex_ratios(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+        """The bar and column of each ex-date, and the previous close over the reference price."""
+        bars, columns = np.nonzero(np.abs(np.diff(self.factor, axis=0)) > 0)
+        return bars + 1, columns, self.factor[bars + 1, columns] / self.factor[bars, columns]
 
     @cached_property
     def fills_at_close(self) -> Mask:
@@ -69,20 +118,26 @@ class Panel:
 
     @cached_property
     def fill_price(self) -> Floats:
-        """What an order from the day before pays."""
+        """What a market order from the bar before pays."""
         return np.where(self.fills_at_close, self.close, self.open)
 
     @cached_property
-    def locks(self) -> tuple[Mask, Mask]:
-        """Where the fill price is at the lower limit, and where at the upper."""
-        down, up = np.zeros_like(self.traded), np.zeros_like(self.traded)
+    def limits(self) -> tuple[Floats, Floats]:
+        """Nobody can sell at the first price, or buy at the second. NaN where there is no limit."""
+        floor, ceiling = np.full_like(self.close, np.nan), np.full_like(self.close, np.nan)
+        for instrument, columns in self.rules.groups(self.instruments):
+            if any(self.rules.history("limit", instrument).values()):
+                reference = self.reference[:, columns]
+                lowest, highest = price_limits(self.rules, instrument, self.days, reference, self.is_st[:, columns])
+                # An open well past a limit shows that it did not hold that day. The bar's extreme may be the true one.
+                price, past = self.fill_price[:, columns], PAST_LIMIT * reference
+                floor[:, columns] = np.where(price < lowest - past, np.fmin(self.low[:, columns], price), lowest)
+                ceiling[:, columns] = np.where(price > highest + past, np.fmax(self.high[:, columns], price), highest)
         for column, instrument in enumerate(self.instruments):
-            board = BOARDS[instrument.board]
-            if board.limits:
-                lowest, highest = board.price_limits(self.dates, self.reference[:, column], self.is_st[:, column])
-                down[:, column] = self.fill_price[:, column] < lowest + board.tick / 100
-                up[:, column] = self.fill_price[:, column] > highest - board.tick / 100
-        return down, up
+            if instrument.listed:
+                free = newly_listed(self.rules, instrument, self.days)
+                floor[free, column] = ceiling[free, column] = np.nan
+        return floor + SAME_PRICE, ceiling - SAME_PRICE
 
     def forward_returns(self, horizon: int) -> Floats:
         """The return that a decision after bar t can earn: from the fill at t+1 to the one at t+1+horizon."""
@@ -92,17 +147,32 @@ class Panel:
         return returns
 
     @cached_property
+    def days_a_year(self) -> int:
+        """The market's trading days, unless the first bars plainly come weekly, monthly or at weekends too."""
+        days = np.unique(self.days)[:RECENT_BARS]
+        gaps = np.diff(days).astype(float)
+        if is_sparse(days):
+            return max(1, round(365.25 / float(gaps.mean())))
+        return 365 if len(days) == RECENT_BARS and gaps.mean() < 1.2 else SESSIONS[self.market].days_a_year
+
+    @cached_property
     def bars_a_year(self) -> int:
-        """The market's trading days, unless the bars plainly come weekly, monthly or at weekends too."""
-        usual = SESSIONS[self.market].days_a_year
-        gaps = np.diff(self.dates).astype(float)
-        weekly = len(gaps) > 2 and np.median(gaps) > 4
-        every_day = len(gaps) > usual and gaps.mean() < 1.2
-        return max(1, round(365.25 / float(gaps.mean()))) if weekly or every_day else usual
+        """By the fuller of the first two days."""
+        return self.days_a_year * int(np.unique(self.days, return_counts=True)[1][:2].max())
+
+
+def is_intraday(dates: Dates) -> bool:
+    return dates.dtype != "datetime64[D]"
+
+
+def is_sparse(days: Dates) -> bool:
+    """Weekly or slower. By the first bars, so that later ones change nothing earlier."""
+    gaps = np.diff(days[:RECENT_BARS]).astype(float)
+    return bool(len(gaps) > 2 and np.median(gaps) > 4)
 
 
 def carry_forward(values: Floats) -> Floats:
-    return np.ascontiguousarray(pd.DataFrame(values).ffill())
+    return np.array(pd.DataFrame(values).ffill(), order="C")
 
 
 def trailing_sum(values: Floats | Mask, length: int) -> Floats:
@@ -121,4 +191,4 @@ def stale_opens(opens: Floats, closes: Floats, least_gap: float) -> Mask:
     # A cheap stock opens unchanged on up to three days in four, and still gaps when there is news.
     copies = (gaps == 0) & (trailing_sum(gaps == 0, RECENT_BARS) >= 0.9 * seen)
     faint = trailing_sum(gaps, RECENT_BARS) < least_gap * trailing_sum(earlier_moves, RECENT_BARS)
-    return np.asarray(missing | np.append(False, copies | (faint & (seen >= 20))))
+    return np.asarray(missing | np.append(False, copies | (faint & (seen >= ENOUGH_BARS))))

@@ -1,21 +1,26 @@
 """One spelling for each instrument, and the market and board that its code tells."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any, Literal
 
 Market = Literal["cn", "hk", "us", "plain"]
 
 # Symbols end up in pages and spreadsheets, so they hold no markup and never start a formula.
 PRINTABLE = re.compile(r"[\w^][\w^.=&/:()# -]{0,59}")
-A_SHARE = re.compile(r"(?:(SH|SZ|BJ)[.#]?)?(\d{6})(?:\.(SH|SS|XSHG|SZ|XSHE|BJ|BJSE))?")
-HONG_KONG = re.compile(r"(\d{1,5})\.HK")
+EXCHANGES = {
+    **dict.fromkeys(["SH", "SS", "SSE", "SHSE", "XSHG"], "SH"),
+    **dict.fromkeys(["SZ", "SZSE", "XSHE"], "SZ"),
+    **dict.fromkeys(["BJ", "BSE", "BJSE"], "BJ"),
+}
+A_SHARE = re.compile(r"(?:({0})[.#:_]?)?(\d{{6}})(?:[._]?({0}))?".format("|".join(EXCHANGES)))
+HONG_KONG = re.compile(r"(\d{1,5})\.(?:HK|XHKG|SEHK)|(?:HK|HKEX)[.:]?(\d{1,5})|(0\d{4})")
 SIMULATED = re.compile(r"SIM\d{3,}\.SH")
-US_TICKER = re.compile(r"[A-Z]{1,5}([.-][A-C])?")
-EXCHANGES = {"SS": "SH", "XSHG": "SH", "XSHE": "SZ", "BJSE": "BJ"}
+US_TICKER = re.compile(r"(?:US\.|NASDAQ:|NYSE:)?([A-Z]{1,5})(?:[.-]([A-C]))?(?:\.(?:US|O|OQ|N))?")
 BOARDS = {
-    "SH": {"000": "index", "60": "main", "68": "star", "5": "etf"},
-    "SZ": {"399": "index", "00": "main", "30": "chinext", "15": "etf"},
+    "SH": {"000": "index", "60": "main", "68": "star", "5": "etf", "900": "b-share"},
+    "SZ": {"399": "index", "00": "main", "30": "chinext", "15": "etf", "20": "b-share"},
     "BJ": {"899": "index", "920": "bse", "43": "bse", "83": "bse", "87": "bse"},
 }
 INDICES: dict[str, Market] = {
@@ -30,6 +35,11 @@ class Instrument:
     symbol: str
     market: Market
     board: str  # a table in rules.toml
+    currency: str | None = None  # where the code or the user tells it
+    name: str = ""
+    listed: date | None = None
+    delisted: date | None = None
+    rules: dict[str, Any] = field(default_factory=dict)  # its own, such as a lot
 
     @property
     def simulated(self) -> bool:
@@ -47,35 +57,42 @@ def identify(name: str, market: Market | None = None) -> Instrument:
     name = name.strip().upper()
     if not PRINTABLE.fullmatch(name):
         raise ValueError(f"{name[:60]!r} cannot be a symbol. Use letters and digits, as in 600519.SH or AAPL.")
-    if name.isdigit() and len(name) < 6 and market != "plain":
-        if market not in ("cn", "hk"):
+    if name.isdigit() and len(name) < 6:
+        if market in ("cn", "hk"):
+            name = name.zfill(6) if market == "cn" else f"{name}.HK"
+        elif market != "plain" and not HONG_KONG.fullmatch(name):
             raise ValueError(
                 f"symbol {name} could be from Hong Kong, or an A-share code that lost its zeros. "
                 'Write it in full, as in 0700.HK or 000001.SZ, or set data.market = "cn".'
             )
-        name = name.zfill(6) if market == "cn" else f"{name}.HK"
     told = from_code(name)
     if market is None or market == told.market:
         return told
-    usual_board = "main" if market == "cn" else market
-    return Instrument(told.symbol, market, "index" if told.board == "index" else usual_board)
+    board = "index" if told.board == "index" else "main" if market == "cn" else market
+    # Any short word passes for a US ticker, so another market's word outweighs it.
+    currency = None if told.market == "us" and market != "plain" else told.currency
+    return replace(told, market=market, board=board, currency=currency)
 
 
 def from_code(name: str) -> Instrument:
     if a_share := A_SHARE.fullmatch(name):
         before, code, after = a_share.groups()
-        stated = before or EXCHANGES.get(after, after)
+        stated = EXCHANGES.get(before or after)
         # A bare 000001 is the Shenzhen stock, not the Shanghai index.
         for exchange in [stated] if stated else ["SZ", "SH", "BJ"]:
             for prefix, board in BOARDS[exchange].items():
                 if code.startswith(prefix):
-                    return Instrument(f"{code}.{exchange}", "cn", board)
+                    currency = "CNY" if board != "b-share" else "USD" if exchange == "SH" else "HKD"
+                    return Instrument(f"{code}.{exchange}", "cn", board, currency)
         if stated:
-            return Instrument(f"{code}.{stated}", "cn", "main")
+            return Instrument(f"{code}.{stated}", "cn", "main", "CNY")
     if SIMULATED.fullmatch(name):
         return Instrument(name, "cn", "main")
     if hong_kong := HONG_KONG.fullmatch(name):
-        return Instrument(f"{int(hong_kong[1]):04}.HK", "hk", "hk")
+        number = int(next(filter(None, hong_kong.groups())))
+        return Instrument(f"{number:04}.HK", "hk", "hk", "CNY" if number // 10_000 == 8 else "HKD")
     if name.startswith("^") or name in INDICES:
         return Instrument(name, INDICES.get(name.lstrip("^"), "plain"), "index")
-    return Instrument(name, "us", "us") if US_TICKER.fullmatch(name) else Instrument(name, "plain", "plain")
+    if ticker := US_TICKER.fullmatch(name):
+        return Instrument(".".join(filter(None, ticker.groups())), "us", "us", "USD")
+    return Instrument(name, "plain", "plain")

@@ -23,8 +23,9 @@ class Dataset:
 def build_dataset(panel: Panel, horizon: int) -> Dataset:
     columns, days = np.nonzero(panel.traded.T)
     labels = panel.forward_returns(horizon)
-    _, limit_up = panel.locks
-    labels[:-1][limit_up[1:]] = np.nan
+    _, ceiling = panel.limits
+    labels[:-1][(panel.fill_price >= ceiling)[1:]] = np.nan
+    labels[~panel.members] = np.nan  # to know that a stock will join the index is to know that it will rise
     features = np.concatenate([symbol_features(panel, column) for column in range(len(panel.symbols))])
     ages = np.arange(len(days)) - np.searchsorted(columns, columns)
     return Dataset(features, labels[days, columns], days, columns, ages)

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from tidecast.errors import TidecastError
+from tidecast.market.panel import is_intraday
 from tidecast.market.rules import Dates
 from tidecast.models.settings import Training
 
@@ -21,8 +22,9 @@ class Fold:
 
 
 def first_test_date(dates: Dates, training: Training) -> date:
-    """By default, the start of the month two years after the first bar."""
-    default: date = (dates[0].astype("datetime64[M]") + 24).astype("datetime64[D]").item()
+    """By default, the start of the month two years after the first bar; for intraday bars, 30 days after it."""
+    start = dates[0].astype("datetime64[D]") + 30 if is_intraday(dates) else dates[0].astype("datetime64[M]") + 24
+    default: date = start.astype("datetime64[D]").item()
     return training.test_start or default
 
 

@@ -2,31 +2,72 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numba import float64
+from numba import float64, typeof
+from numpy.typing import NDArray
+from pydantic import Field
 
 from tidecast.market.rules import Floats
 from tidecast.section import Section
 
 HOLD = np.nan  # the target that leaves a holding as it is; 0 sells it
-DECIDE = float64[::1](float64[::1], float64[::1], float64[::1])
-
-Decide = Callable[[Floats, Floats, Floats], Floats]
+SYMBOL = "U60"
 
 
-class Strategy(Section):
-    """Called after each close: `decide(forecasts, holdings, state) -> targets`, compiled as `DECIDE`.
+class State(NamedTuple):
+    memory: Floats  # keeps whatever `decide` writes to it
+    symbols: NDArray[np.str_]
+    date: np.datetime64
+    prices: Floats  # the last closes, adjusted for ex-dates
+    costs: Floats  # taxes and slippage on buying and selling again, as a share of the value
+    commission: float
+    min_commission: float  # as a share of equity
 
-    Forecasts are NaN for a symbol without a score. Holdings and targets are shares of equity. `state` starts
-    as the strategy's settings, and keeps whatever `decide` writes to it.
-    """
+
+# Called after each close. Forecasts are NaN for a symbol without a score. Holdings and targets are shares of equity.
+Decide = Callable[[Floats, Floats, State], Floats]
+SAMPLE = State(np.zeros(1), np.zeros(1, SYMBOL), np.datetime64(0, "s"), np.zeros(1), np.zeros(1), 0.0, 0.0)
+DECIDE = float64[::1](float64[::1], float64[::1], typeof(SAMPLE))
+
+
+class Overlays(Section):
+    """The engine lays these over any strategy."""
+
+    max_weight: float | None = Field(None, gt=0, le=10)
+    target_volatility: float | None = Field(None, gt=0, le=5)
+    volatility_window: int = Field(60, ge=5, le=10_000)
+    stop_loss: float | None = Field(None, gt=0, lt=1)
+    trailing_stop: float | None = Field(None, gt=0, lt=1)
+    take_profit: float | None = Field(None, gt=0, le=100)
+
+
+class Policy(NamedTuple):
+    """A strategy as the engine runs it."""
+
+    decide: Callable[..., Any]
+    memory: Floats
+    overlays: Overlays
+
+
+class Strategy(Overlays):
+    """A built-in one: its settings, and a compiled `decide` that finds them at the start of its memory."""
 
     name: str
 
-    @abstractmethod
-    def state(self) -> Floats: ...
+    shorts: ClassVar[bool] = False
+
+    def policy(self, symbols: int) -> Policy:
+        return Policy(self.decide, np.array(self.memory(symbols), float), self)
+
+    def notes(self, symbols: int) -> list[str]:
+        """On settings that do not suit that many symbols."""
+        return []
+
+    def memory(self, symbols: int) -> list[float]:
+        return []
 
     @staticmethod
     @abstractmethod
-    def decide(forecasts: Floats, holdings: Floats, state: Floats) -> Floats: ...
+    def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats: ...

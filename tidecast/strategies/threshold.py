@@ -3,31 +3,34 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import HOLD, Strategy
+from tidecast.strategies.contract import HOLD, State, Strategy
 
 
 class Threshold(Strategy):
-    """Each symbol that is scored or held has an equal slot. A holding is not rebalanced."""
+    """Each symbol that is scored or held has an equal slot. Within `band` of the threshold, nothing is traded."""
 
     name: Literal["threshold"] = "threshold"
     threshold: float = 0.0
+    band: float = Field(0.0, ge=0)
 
-    def state(self) -> Floats:
-        return np.array([self.threshold], float)
+    def memory(self, symbols: int) -> list[float]:
+        return [self.threshold + self.band, self.threshold - self.band]
 
     @staticmethod
     @compiled()
-    def decide(forecasts: Floats, holdings: Floats, state: Floats) -> Floats:
+    def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
+        enter, leave = state.memory
         slots = 0
         for i in range(len(forecasts)):
             slots += holdings[i] > 0 or not np.isnan(forecasts[i])
         targets = np.full(len(forecasts), HOLD)
         for i in range(len(forecasts)):
-            if forecasts[i] <= state[0]:
+            if forecasts[i] <= leave:
                 targets[i] = 0
-            elif forecasts[i] > state[0] and holdings[i] == 0:
+            elif forecasts[i] > enter and holdings[i] == 0:
                 targets[i] = 1 / slots
         return targets

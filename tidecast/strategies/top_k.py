@@ -7,7 +7,8 @@ from pydantic import Field
 
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import HOLD, Strategy
+from tidecast.strategies.contract import HOLD, State, Strategy
+from tidecast.strategies.ranking import best_first
 
 
 class TopK(Strategy):
@@ -17,17 +18,20 @@ class TopK(Strategy):
     k: int = Field(10, ge=1, le=100_000)
     drop: int | None = Field(None, ge=0, le=100_000)
 
-    def state(self) -> Floats:
-        return np.array([self.k, self.k if self.drop is None else self.drop], float)
+    def memory(self, symbols: int) -> list[float]:
+        return [self.k, self.k if self.drop is None else self.drop]
+
+    def notes(self, symbols: int) -> list[str]:
+        return [f"strategy.k is more than the {symbols} symbols, so the spare slots stay in cash."] * (self.k > symbols)
 
     @staticmethod
     @compiled()
-    def decide(forecasts: Floats, holdings: Floats, state: Floats) -> Floats:
-        k, drop = int(state[0]), int(state[1])
+    def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
+        k, drop = int(state.memory[0]), int(state.memory[1])
         targets = np.full(len(forecasts), HOLD)
-        ranking = np.argsort(-forecasts, kind="mergesort")
-        owned = [i for i in ranking if holdings[i] > 0 and not np.isnan(forecasts[i])]
-        others = [i for i in ranking if holdings[i] == 0 and not np.isnan(forecasts[i])]
+        ranking = best_first(forecasts)
+        owned = [i for i in ranking if holdings[i] > 0]
+        others = [i for i in ranking if holdings[i] == 0]
         slots, cash = k, 1.0
         for weight in holdings:
             slots -= weight > 0

@@ -2,11 +2,9 @@
 
 from typing import Literal
 
-import numpy as np
-
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import Strategy
+from tidecast.strategies.contract import State, Strategy
 
 
 class Weights(Strategy):
@@ -14,10 +12,7 @@ class Weights(Strategy):
 
     name: Literal["weights"] = "weights"
 
-    def state(self) -> Floats:
-        return np.zeros(0)
-
     @staticmethod
     @compiled()
-    def decide(forecasts: Floats, holdings: Floats, state: Floats) -> Floats:
+    def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
         return forecasts.copy()

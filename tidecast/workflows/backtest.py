@@ -4,14 +4,17 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tidecast.analysis.caveats import data_caveats
 from tidecast.analysis.evaluation import Evaluation
+from tidecast.engine.books import Office
+from tidecast.engine.checks import check_tradable
 from tidecast.engine.loop import run_strategy
+from tidecast.engine.notes import trading_notes
 from tidecast.engine.statement import Statement
-from tidecast.engine.tape import check_tradable
 from tidecast.errors import TidecastError
 from tidecast.feeds.bars import load_bars
 from tidecast.feeds.scores import load_scores
@@ -21,9 +24,9 @@ from tidecast.market.rules import Floats
 from tidecast.models.schedule import first_test_date
 from tidecast.models.walkforward import Forecasts, walk_forward
 from tidecast.progress import progress_bar
-from tidecast.strategies.top_k import TopK
-from tidecast.workflows.config import Config, Scores, UserStrategy
+from tidecast.workflows.config import Config, Scores
 from tidecast.workflows.config_file import Settings, load_config
+from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
 from tidecast.workflows.result import Result, check_free
 
 
@@ -32,46 +35,56 @@ def backtest(
 ) -> Result:
     """Runs a config: a TOML file, or a dict of sections that are dicts or settings objects.
 
-    DataFrames may stand in for files, and a `backtrader.Strategy` class for a strategy's name. `out` is a new
+    DataFrames may stand in for files, and a function or class for a strategy's name. `out` is a new
     folder to save the run in. `overrides` are as for `--set`. A mistake raises `TidecastError`.
     """
     settings, notes = load_config(config, overrides)
     if out is not None:
         check_free(Path(out))
-    with progress_bar("Reading bars"):
-        panel = load_bars(settings.data)
-        benchmark_name, benchmark = choose_benchmark(settings.data, panel)
-    check_tradable(panel)
-    if isinstance(settings.strategy, TopK) and settings.strategy.k > len(panel.symbols):
-        notes.append(f"strategy.k is more than the {len(panel.symbols)} symbols, so the spare slots stay in cash.")
-
+    panel = read_panel(settings)
+    benchmark_name, benchmark = choose_benchmark(settings.data, panel)
     forecasts = forecast(settings, panel, notes)
     scores = forecasts.scores
-    first = int(np.argmax(~np.isnan(scores).all(axis=1)))
+    first = first_decision(panel, scores)
     check_covers(benchmark, panel, first)
-    statement = trade(settings, panel, scores, first)
+    statement, analyses = trade(settings, panel, scores, first, notes)
 
-    held = np.array(panel.symbols)[statement.positions["shares"] > 0].tolist()
-    strategy = settings.strategy
     evaluation = Evaluation(
-        title=f"{settings.model.name} with {strategy.name.rpartition(':')[2]}",
+        title=f"{settings.model.name} with {settings.strategy.name.rpartition(':')[2]}",
         panel=panel,
         scores=scores,
         seed_scores=forecasts.by_seed,
         horizon=settings.training.horizon,
-        equity=statement.equity(),
-        fills=statement.fills(),
-        orders=statement.orders(),
+        equity=statement.equity,
+        fills=statement.fills,
+        orders=statement.orders,
+        events=statement.events,
+        ambiguous_bars=statement.ambiguous_bars,
         benchmark_name=benchmark_name,
         benchmark_bars=benchmark,
-        remarks=data_caveats(panel, first, held) + notes,
+        remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first) + notes,
     )
     result = Result(
-        resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached
+        resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
     )
     if out is not None:
         result.save(out)
     return result
+
+
+def read_panel(settings: Config) -> Panel:
+    with progress_bar("Reading bars"):
+        panel = load_bars(settings.data, settings.rules.rulebook())
+    check_tradable(panel, settings.account)
+    return panel
+
+
+def first_decision(panel: Panel, scores: Floats) -> int:
+    """The first bar on which a member has a forecast."""
+    scored = (~np.isnan(scores) & panel.members).any(axis=1)
+    if not scored.any():
+        raise TidecastError("There is no forecast in the test period. Set training.test_start to an earlier date.")
+    return int(np.argmax(scored))
 
 
 def forecast(settings: Config, panel: Panel, notes: list[str]) -> Forecasts:
@@ -81,22 +94,33 @@ def forecast(settings: Config, panel: Panel, notes: list[str]) -> Forecasts:
         notes += [*misfits, "The scores are taken on trust: each must use nothing later than the close of its date."]
         if start:
             scores[panel.dates < np.datetime64(start)] = np.nan
-        forecasts = Forecasts(scores[None])
-    else:
-        forecasts = walk_forward(panel, settings.model, settings.training)
-    if np.isnan(forecasts.by_seed).all():
-        raise TidecastError("There is no forecast in the test period. Set training.test_start to an earlier date.")
-    return forecasts
+        return Forecasts(scores[None])
+    return walk_forward(panel, settings.model, settings.training)
 
 
-def trade(settings: Config, panel: Panel, scores: Floats, first: int) -> Statement:
-    strategy = settings.strategy
-    if isinstance(strategy, UserStrategy):
-        from tidecast.engine.cerebro.run import run_backtrader
+def trade(
+    settings: Config, panel: Panel, scores: Floats, first: int, notes: list[str]
+) -> tuple[Statement, dict[str, Any]]:
+    """Also returns what any backtrader analyzers found."""
+    strategy, symbols = settings.strategy, len(panel.symbols)
+    notes += [] if isinstance(strategy, UserStrategy) else strategy.notes(symbols)
+    native = strategy if isinstance(strategy, UserStrategy) and is_backtrader(strategy.kind) else None
+    if not (native or settings.backtrader.wanted):
+        with progress_bar("Trading"):
+            return run_strategy(strategy.policy(symbols), Office(panel, settings.account, first), scores), {}
 
-        return run_backtrader(strategy.kind, strategy.parameters, panel, scores, first, settings.account)
-    with progress_bar("Trading"):
-        return run_strategy(strategy, panel, scores, first, settings.account)
+    from tidecast.engine.cerebro.broker import Broker
+    from tidecast.engine.cerebro.run import Targets, run_backtrader
+
+    broker = Broker(panel, settings.account, scores, first)
+    kind, parameters = (native.kind, native.parameters) if native else (Targets, {"follow": strategy})
+    analyses = run_backtrader(kind, parameters, broker, settings.backtrader)
+    if any(abs(feed.scale - 1) > 0.02 for feed in broker.feeds.values() if feed.column in broker.owners) and native:
+        notes.append(
+            "data.close is adjusted for the test's ex-dates. order_target_* and sizers allow for that; "
+            "a size worked out by hand needs data.raw_close."
+        )
+    return broker.statement(), analyses
 
 
 def choose_benchmark(data: Data, panel: Panel) -> tuple[str, Panel]:
@@ -109,7 +133,7 @@ def choose_benchmark(data: Data, panel: Panel) -> tuple[str, Panel]:
 def check_covers(benchmark: Panel, panel: Panel, first: int) -> None:
     """A benchmark that stands still for part of the run would be easy to beat."""
     a_holiday = np.timedelta64(10, "D")
-    if benchmark.dates[0] > panel.dates[first] or benchmark.dates[-1] + a_holiday < panel.dates[-1]:
+    if benchmark.days[0] > panel.days[first] or benchmark.days[-1] + a_holiday < panel.days[-1]:
         raise TidecastError(
             f"data.benchmark runs from {benchmark.dates[0]} to {benchmark.dates[-1]}, but the test from "
             f"{panel.dates[first]} to {panel.dates[-1]}. Give a longer one, or set training.test_start and data.end."

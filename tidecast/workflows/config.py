@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
+from tidecast.engine.cerebro.settings import Backtrader
+from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
 from tidecast.errors import TidecastError, suggest
 from tidecast.feeds.settings import Data, Source
@@ -15,11 +17,15 @@ from tidecast.models.naive import Naive
 from tidecast.models.ridge import Ridge
 from tidecast.models.settings import Training
 from tidecast.section import Section
-from tidecast.strategies.contract import Strategy
+from tidecast.strategies.buy_and_hold import BuyAndHold
+from tidecast.strategies.contract import Overlays, Strategy
+from tidecast.strategies.cost_aware import CostAware
+from tidecast.strategies.long_short import LongShort
 from tidecast.strategies.threshold import Threshold
 from tidecast.strategies.top_k import TopK
 from tidecast.strategies.weights import Weights
 from tidecast.usercode import is_reference, load_class, reference_to
+from tidecast.workflows.own_strategy import UserStrategy, is_backtrader, parameters_of
 
 S = TypeVar("S", bound=Section)
 
@@ -32,19 +38,14 @@ class Scores(Section):
 
 
 @dataclass(frozen=True)
-class UserStrategy:
-    name: str  # file.py:Class
-    kind: type
-    parameters: dict[str, Any]
-
-
-@dataclass(frozen=True)
 class Config:
     data: Data
     model: Model | Scores
     training: Training
     strategy: Strategy | UserStrategy
     account: Account
+    rules: Rules
+    backtrader: Backtrader
 
 
 def by_name(*kinds: type[S]) -> dict[str, type[S]]:
@@ -53,8 +54,14 @@ def by_name(*kinds: type[S]) -> dict[str, type[S]]:
 
 # The first of each is the default.
 MODELS: Mapping[str, type[Section]] = by_name(GruAttention, Ridge, Naive, Scores)
-STRATEGIES = by_name(Threshold, TopK, Weights)
-FIXED_SECTIONS: dict[str, type[Section]] = {"data": Data, "training": Training, "account": Account}
+STRATEGIES = by_name(Threshold, TopK, LongShort, Weights, BuyAndHold, CostAware)
+FIXED_SECTIONS: dict[str, Any] = {
+    "data": Data,
+    "training": Training,
+    "account": Account,
+    "rules": Rules,
+    "backtrader": Backtrader,
+}
 
 
 class SettingError(TidecastError):
@@ -67,12 +74,15 @@ def validate(sections: Mapping[str, dict[str, Any]]) -> tuple[Config, list[str]]
     """The settings, and notes on any that have no effect."""
     notes: list[str] = []
     config = Config(
-        data=parse("data", Data, sections["data"]),
         model=choose("model", MODELS, sections["model"], notes),
-        training=parse("training", Training, sections["training"]),
         strategy=choose_strategy(sections["strategy"], notes),
-        account=parse("account", Account, sections["account"]),
+        **{name: parse(name, kind, sections[name]) for name, kind in FIXED_SECTIONS.items()},
     )
+    strategy = config.strategy
+    if isinstance(strategy, Strategy) and strategy.shorts and not config.account.shorting:
+        raise SettingError("strategy", "name", f"is {strategy.name}, which sells short. Set account.shorting = true.")
+    if config.backtrader.sizer and not (isinstance(strategy, UserStrategy) and is_backtrader(strategy.kind)):
+        notes.append("backtrader.sizer has no effect on this strategy.")
     return config, notes
 
 
@@ -109,7 +119,7 @@ def without_leftovers(
     section: str, kinds: Mapping[str, type[Section]], values: dict[str, Any], known: list[str], notes: list[str]
 ) -> dict[str, Any]:
     """Trying another model or strategy should take only a change of name, so the others' keys may stay."""
-    owners = {key: name for name, kind in kinds.items() for key in kind.model_fields}
+    owners = {key: name for name, kind in reversed(list(kinds.items())) for key in kind.model_fields}
     leftovers = [key for key in values if key in owners and key not in known]
     if leftovers and "name" not in values:
         raise SettingError(section, leftovers[0], f'needs a name beside it, such as name = "{owners[leftovers[0]]}".')
@@ -119,13 +129,18 @@ def without_leftovers(
 
 def choose_strategy(values: dict[str, Any], notes: list[str]) -> Any:
     name = values.get("name")
-    if not isinstance(name, type) and not is_reference(name):
+    if not callable(name) and not is_reference(name):
         return choose("strategy", STRATEGIES, values, notes)
-    from tidecast.engine.cerebro.run import parameters_of
-
-    kind = name if isinstance(name, type) else load_class(str(name))
-    known = ["name", *parameters_of(kind)]
-    parameters = without_leftovers("strategy", STRATEGIES, values, known, notes)
-    check_keys("strategy", parameters, known)
-    del parameters["name"]
-    return UserStrategy(name if isinstance(name, str) else reference_to(kind), kind, parameters)
+    kind = name if callable(name) else load_class(str(name))
+    own = [key for key in parameters_of(kind) if key != "name"]
+    overlays = {key: values[key] for key in Overlays.model_fields if key in values and key not in own}
+    if overlays and is_backtrader(kind):
+        raise SettingError(
+            "strategy", next(iter(overlays)), "is not one of the class's params. Place the orders in it."
+        )
+    known = ["name", *own, *Overlays.model_fields]
+    values = without_leftovers("strategy", STRATEGIES, values, known, notes)
+    check_keys("strategy", values, known)
+    parameters = {key: values[key] for key in own if key in values}
+    reference = name if isinstance(name, str) else reference_to(kind)
+    return UserStrategy(reference, kind, parameters, parse("strategy", Overlays, overlays))

@@ -15,14 +15,16 @@ import tomli_w
 from tidecast.errors import TidecastError, suggest
 from tidecast.feeds.sources import is_sample
 from tidecast.section import Section
+from tidecast.strategies.contract import Strategy
 from tidecast.usercode import is_reference
-from tidecast.workflows.config import Config, SettingError, UserStrategy, validate
+from tidecast.workflows.config import STRATEGIES, Config, SettingError, validate
+from tidecast.workflows.own_strategy import UserStrategy
 
 Settings = str | os.PathLike[str] | Mapping[str, Any] | Config
 Sections = dict[str, dict[str, Any]]
 
 SECTIONS = [field.name for field in fields(Config)]
-SOURCES = [("data", "bars"), ("data", "benchmark"), ("model", "path")]
+SOURCES = [*(("data", key) for key in ("bars", "benchmark", "instruments", "members", "actions")), ("model", "path")]
 
 
 def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
@@ -72,8 +74,10 @@ def to_sections(given: Mapping[str, Any]) -> Sections:
         if name not in sections:
             raise SettingError(name, "", f"is not a section. {suggest(name, SECTIONS)}")
         if isinstance(values, UserStrategy):
-            values = {"name": values.kind, **values.parameters}
-        elif isinstance(values, str | type) and name in ("model", "strategy"):
+            values = {"name": values.kind, **values.parameters, **values.overlays.model_dump(exclude_defaults=True)}
+        elif isinstance(values, Strategy) and type(values) not in STRATEGIES.values():
+            values = {**dict(values), "name": type(values)}
+        elif (isinstance(values, str) or callable(values)) and name in ("model", "strategy"):
             values = {"name": values}
         if not isinstance(values, Mapping | Section):
             raise SettingError(name, "", f"is a section: write [{name}], with its settings below.")
@@ -130,6 +134,7 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
     if isinstance(config.strategy, UserStrategy):
         sections["strategy"] = {key: as_toml(value) for key, value in sections["strategy"].items()}
         sections["strategy"]["name"] = config.strategy.name
+    sections["backtrader"] = as_toml(sections["backtrader"])
     for section, key in SOURCES:
         sections[section][key] = map_sources(sections[section].get(key), as_file)
     stated = {
@@ -140,6 +145,8 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
 
 def as_toml(value: Any) -> Any:
     """A parameter that TOML cannot hold, such as a function, is recorded by its repr."""
+    if isinstance(value, type):
+        return value.__name__
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, list | tuple):

@@ -29,6 +29,7 @@ class Result:
     training_windows: int
     fits_trained: int
     fits_cached: int
+    analyzers: dict[str, Any]  # what backtrader's found, by name
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -49,6 +50,10 @@ class Result:
     @property
     def orders(self) -> pd.DataFrame:
         return self.evaluation.orders
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return self.evaluation.events
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -92,8 +97,10 @@ class Result:
         report = render_report(self.evaluation, settings)
         for name, text in {"summary.json": summary, "config.toml": settings, "report.html": report}.items():
             (folder / name).write_text(text, "utf-8")
-        for name, table in {"equity": self.equity, "fills": self.fills, "orders": self.orders}.items():
-            table.to_csv(folder / f"{name}.csv", index=False, float_format="%.15g")
+        if self.analyzers:
+            (folder / "analyzers.json").write_text(json.dumps(self.analyzers, indent=2) + "\n", "utf-8")
+        for name in ("equity", "fills", "orders", "events"):
+            getattr(self, name).to_csv(folder / f"{name}.csv", index=False, float_format="%.15g")
         self.forecasts.to_parquet(folder / "forecasts.parquet", index=False)
         for name, frame in frames.items():
             (folder / name).parent.mkdir(parents=True)

@@ -1,42 +1,72 @@
 """A backtrader broker with no rules of its own: it hands orders to the exchange, and reports back."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, NoReturn
 
 import backtrader as bt
 import numpy as np
 
-from tidecast.engine.cerebro.feed import Clock
-from tidecast.engine.exchange import run_session
-from tidecast.engine.money import MAX_UNITS, UNIT
-from tidecast.engine.orders import BUY, EXPLANATIONS, ORDER, SELL, Reason, Record, Records
+from tidecast.engine.books import Office, entries
+from tidecast.engine.cerebro import guards, tickets
+from tidecast.engine.cerebro.feed import Feed, stamps
+from tidecast.engine.cerebro.mirror import Commission, Entry, as_entry, in_shares, show_event, show_outcome
+from tidecast.engine.exchange import run_bar
+from tidecast.engine.money import SHARE, UNIT
+from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
-from tidecast.engine.statement import Statement, open_books
-from tidecast.engine.tape import build_tape
+from tidecast.engine.statement import Statement, draw_up
 from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
+from tidecast.market.rules import Floats
+
+ORDER_TERMS = {"price", "exectype", "valid", "tradeid", "oco", "trailamount", "trailpercent", "parent", "transmit"}
 
 
-class Commission(bt.CommInfoBase):
-    """For strategies and sizers to consult. The exchange does the charging."""
+class Broker(bt.BrokerBase):
+    """Bars before bar `first` only warm up the indicators. `tidecast.make_broker` makes one from a config."""
 
-    def getsize(self, price: float, cash: float) -> int:
-        return 0 if np.isnan(price) else int(cash // price)  # not listed yet
-
-
-class ExchangeBroker(bt.BrokerBase):
-    def __init__(self, panel: Panel, first: int, account: Account, clock: Clock) -> None:
+    def __init__(self, panel: Panel, account: Account, forecasts: Floats, first: int) -> None:
         super().__init__()
-        self.comminfo[None] = Commission(commission=account.commission, percabs=True)
-        self.panel, self.first, self.clock = panel, first, clock
-        self.tape = build_tape(panel, account)
-        self.ex_dates = (self.tape.quotes["ex_ratio"] != 1).any(axis=1)
-        self.balances, self.holdings = open_books(panel, account)
+        self.panel, self.account, self.forecasts, self.first = panel, account, forecasts, first
+        self.symbols, self.stamps = panel.symbols, stamps(panel)
         self.startingcash = self.cash = self.value = account.cash
         self.positions: dict[Any, Any] = defaultdict(bt.Position)
-        self.pending: list[Any] = []
-        self.notifications: deque[Any] = deque()
-        self.records = [np.zeros(0, ORDER)]
+        self.running, self.bar = False, -1
+
+    def statement(self) -> Statement:
+        """After a run: its equity, orders, fills and events, as tables."""
+        return draw_up(self.office, max(self.bar, self.first))
+
+    # Settings
+
+    def change(self, **settings: float) -> None:
+        if self.running:
+            raise TidecastError("a strategy cannot change how the broker fills. Set cash and costs under [account].")
+        self.account = Account.model_validate(dict(self.account) | settings)
+        self.startingcash = self.cash = self.value = self.account.cash
+
+    def setcash(self, cash: float) -> None:
+        self.change(cash=cash)
+
+    def setcommission(self, commission: float = 0.0, **terms: Any) -> None:
+        if any(value != {"percabs": True, "stocklike": True, "mult": 1}.get(key) for key, value in terms.items()):
+            self.refuse_setting()
+        self.change(commission=commission)
+
+    def set_slippage_perc(self, perc: float, **terms: Any) -> None:
+        self.change(slippage=perc)
+
+    def refuse_setting(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TidecastError("the exchange's rules decide how orders fill. Set cash and costs under [account].")
+
+    set_cash = setcash
+    add_cash = addcommissioninfo = set_slippage_fixed = set_filler = set_coc = set_coo = refuse_setting
+    set_fundmode = set_shortcash = set_checksubmit = add_order_history = set_fund_history = refuse_setting
+
+    # What strategies ask
 
     def getcash(self) -> float:
         return self.cash
@@ -44,117 +74,182 @@ class ExchangeBroker(bt.BrokerBase):
     def getvalue(self, datas: Any = None) -> float:
         if datas is None:
             return self.value
-        return sum(self.positions[data].size * data.close[0] for data in datas if self.positions[data])
+        return sum(self.positions[data].size * data.raw_close[0] for data in datas if self.positions[data])
+
+    get_cash, get_value = getcash, getvalue
 
     def getposition(self, data: Any) -> Any:
         return self.positions[data]
 
     def get_orders_open(self, safe: bool = False) -> list[Any]:
-        return [order for order in self.pending if order.alive()]
+        return [order.clone() if safe else order for order in self.working.values()]
 
     def get_notification(self) -> Any:
         return self.notifications.popleft() if self.notifications else None
 
-    def refuse_setting(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TidecastError("a strategy cannot change how the broker fills. Set cash and costs under [account].")
+    # Orders
 
-    get_cash, get_value = getcash, getvalue
-    setcash = set_cash = add_cash = setcommission = addcommissioninfo = refuse_setting
-    set_slippage_perc = set_slippage_fixed = set_filler = set_coc = set_coo = refuse_setting
+    def buy(self, owner: Any, data: Any, size: float, **terms: Any) -> Any:
+        return self.submit(self.draft(bt.BuyOrder, owner, data, size, **terms))
 
-    def buy(self, owner: Any, data: Any, **terms: Any) -> Any:
-        return self.place(bt.BuyOrder, owner, data, **terms)
+    def sell(self, owner: Any, data: Any, size: float, **terms: Any) -> Any:
+        return self.submit(self.draft(bt.SellOrder, owner, data, size, **terms))
 
-    def sell(self, owner: Any, data: Any, **terms: Any) -> Any:
-        return self.place(bt.SellOrder, owner, data, **terms)
-
-    def place(self, kind: Any, owner: Any, data: Any, size: float, **terms: Any) -> Any:
-        if terms["exectype"] not in (None, bt.Order.Market) or any(terms[key] is not None for key in ("oco", "parent")):
-            raise TidecastError("only market orders are supported: no limit, stop, bracket or OCO orders.")
-        if not len(data) or not 0 < size < MAX_UNITS / UNIT:
-            raise TidecastError(f"cannot order {size} of {data._name}. Check the size, and that len(data) > 0.")
-        if data.listing_day + len(data) - 1 > self.clock.day:
+    def draft(self, kind: Any, owner: Any, data: Any, size: float, plimit: Any = None, **terms: Any) -> Any:
+        if not isinstance(data, Feed):
+            raise TidecastError("a resampled feed is only for reading. Place the order on the feed that it came from.")
+        if not len(data):
+            raise TidecastError(f"cannot order {size} of {data._name}, which has not listed. Wait for len(data) > 0.")
+        if data.bar > self.bar:
             raise TidecastError("this order would fill on a bar that it has already seen. Do not use cheat=True.")
-        order = kind(owner=owner, data=data, size=size, price=terms["price"], tradeid=terms["tradeid"])
-        order.addinfo(**{key: value for key, value in terms.items() if not hasattr(order.p, key) and key != "plimit"})
+        order = kind(
+            owner=owner, data=data, size=size, pricelimit=plimit, **{k: terms[k] for k in ORDER_TERMS & set(terms)}
+        )
+        order.addinfo(**{key: value for key, value in terms.items() if key not in ORDER_TERMS})
         order.addcomminfo(self.getcommissioninfo(data))
-        for step in (order.submit, order.accept) if self.clock.day >= self.first else (order.reject,):
+        self.owners[data.column] = owner
+        return order
+
+    def submit(self, order: Any) -> Any:
+        """The orders of a bracket wait for the one that has `transmit`."""
+        tickets.check(order)
+        bracket = (order.parent or order).ref
+        self.held_back[bracket].append(order)
+        for part in self.held_back.pop(bracket) if order.transmit else []:
+            self.send(part)
+        return order
+
+    def send(self, order: Any) -> None:
+        parent = self.numbers.get(order.parent.ref, 0) if order.parent else 0
+        orphaned = order.parent and not parent and not order.parent.executed.size
+        for step in (order.reject,) if self.bar < self.first or orphaned else (order.submit, order.accept):
             step(self)
             self.notifications.append(order.clone())
         if order.alive():
-            self.pending.append(order)
-        return order
+            number = tickets.send(
+                self.office.books,
+                order.data.column,
+                int(tickets.KINDS[order.exectype]),
+                round(order.size * SHARE) or int(np.sign(order.size)),
+                tickets.prices_of(order),
+                *tickets.lifetime_of(order, self.stamps, self.panel.intraday),
+                parent,
+                self.numbers.get(order.oco.ref, 0) if order.oco else 0,
+            )
+            self.working[number], self.numbers[order.ref] = order, number
+            self.catch_up()
 
     def cancel(self, order: Any) -> None:
-        for own in self.get_orders_open():
-            if own == order:
-                own.cancel()
-                self.notifications.append(own.clone())
+        if order is not None and order.ref in self.numbers:
+            tickets.withdraw(self.office.books, self.numbers[order.ref])
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Shows backtrader the journal's new entries."""
+        for entry in map(as_entry, entries(self.office.books, self.seen).tolist()):
+            self.seen += 1
+            feed = self.feeds[entry.column]
+            if Kind.MARGIN_CALL < entry.kind < Kind.CASH_OUT:
+                open_trades = [
+                    t[-1] for s in self.cerebro.runningstrats for t in s._trades[feed].values() if t and t[-1].isopen
+                ]
+                show_event(feed, self.positions[feed], open_trades, entry)
+            elif entry.order in self.working:
+                self.report(self.working[entry.order], entry)
+            elif entry.shares:
+                # The account's own doing, such as a margin call or a delisting.
+                kind, owner = bt.BuyOrder if entry.shares > 0 else bt.SellOrder, self.owners.get(entry.column)
+                self.report(self.draft(kind, owner, feed, in_shares(abs(entry.shares))), entry._replace(done=True))
+
+    def report(self, order: Any, entry: Entry) -> None:
+        show_outcome(order, self.positions[order.data], entry)
+        if entry.done and self.working.pop(entry.order, None):
+            del self.numbers[order.ref]
+        if entry.done or entry.shares:
+            self.notifications.append(order.clone())
+
+    # The run
+
+    def start(self) -> None:
+        self.feeds = own_feeds(self)
+        self.office = Office(self.panel, self.account, self.first)
+        self.cash = self.value = self.account.cash
+        self.comminfo.update({feed._name: Commission(feed, self.account.commission) for feed in self.feeds.values()})
+        self.positions.clear()
+        self.working: dict[int, Any] = {}  # by the exchange's id
+        self.numbers: dict[int, int] = {}  # that id, by backtrader's ref
+        self.held_back: dict[int, list[Any]] = defaultdict(list)
+        self.owners: dict[int, Any] = {}  # who last ordered each column
+        self.notifications: deque[Any] = deque()
+        self.on_idle_bar: Callable[[], None] = lambda: None  # one for which no feed has a row
+        self.bars = iter(np.flatnonzero(np.any([feed._shows for feed in self.feeds.values()], axis=0)).tolist())
+        self.running, self.seen, self.bar, self.upcoming = True, 0, -1, next(self.bars, None)
 
     def next(self) -> None:
-        day = self.clock.day = self.clock.day + 1
-        if not self.first < day < len(self.balances):
+        if self.upcoming is None:
             return
-        orders, self.pending = self.pending, []
-        records = np.array([record_of(order, day) for order in orders], ORDER)
-        run_session(self.tape, day, records, self.balances, self.holdings)
-        self.cash, self.value = (units / UNIT for units in self.balances[day].tolist())
-        if self.ex_dates[day]:
-            self.show_ex_dates(records)
-        if orders:
-            self.records.append(records)
-            # Purchases first, so that a position never shows as short on the way.
-            for order, record in sorted(zip(orders, records, strict=True), key=lambda pair: pair[0].issell()):
-                if order.alive():
-                    self.report(order, record)
+        if self.bar < 0:
+            self.supervise()
+        self.settle(self.upcoming)
+        self.upcoming = next(self.bars, None)
+        for order in self.working.values():
+            if order.exectype >= order.StopTrail and not order.parent:
+                order.trailadjust(order.data.close[0])  # for those who read order.created.price
+        for column in np.flatnonzero((self.office.positions["shares"] != 0) > self.panel.members[self.bar]).tolist():
+            if self.feeds[column].bar == self.bar:
+                self.feeds[column].forecast[0] = self.forecasts[self.bar, column]  # held, though out of the index
 
-    def show_ex_dates(self, records: Records) -> None:
-        """Brings backtrader's positions and open trades to what the ledger held before today's fills."""
-        shares = self.holdings["shares"].copy()
-        np.subtract.at(shares, records["column"], records["side"] * records["filled"])
-        for data, position in self.positions.items():
-            ratio = self.tape.quotes["ex_ratio"][self.clock.day, data.column]
-            if position and ratio != 1:
-                before, after = position.size, in_shares(shares[data.column])
-                position.size, position.price = after, position.price / ratio
-                for trades in self.cerebro.runningstrats[0]._trades[data].values():
-                    if trades and trades[-1].isopen:
-                        trades[-1].size = trades[-1].size / before * after
-                        trades[-1].price /= ratio
+    def settle(self, last: int) -> None:
+        unsettled, self.bar = range(max(self.bar, self.first) + 1, last + 1), last
+        for bar in unsettled:
+            if bar > unsettled.start:
+                self.on_idle_bar()
+            run_bar(self.office.books)
+        cash, equity, _ = self.office.balances[last].tolist()
+        self.cash, self.value = cash / UNIT, equity / UNIT
+        self.catch_up()
 
-    def report(self, order: Any, record: Record) -> None:
-        reason = Reason(record["reason"])
-        order.addinfo(reason=EXPLANATIONS[reason])
-        if record["filled"]:
-            self.show_fill(order, record)
-        elif reason == Reason.CASH:
-            order.margin()
-        else:
-            order.reject(self)
-        self.notifications.append(order.clone())
+    def supervise(self) -> None:
+        """Cerebro makes the strategies after it has started the broker."""
+        scored = ~np.isnan(self.forecasts[self.first])
+        begun = [feed for feed in self.feeds.values() if feed._shows[: max(self.first, self.upcoming or 0) + 1].any()]
+        for data in self.cerebro.datas:
+            guards.guard(data)
+        for strategy in self.cerebro.runningstrats:
+            guards.guard(strategy)
+            guards.start_when_ready(strategy, [feed for feed in begun if scored[feed.column]] or begun, self)
+            strategy.getsizing = partial(size_in_shares, strategy)
 
-    def show_fill(self, order: Any, record: Record) -> None:
-        position, price = self.positions[order.data], float(record["price"])
-        size, costs = in_shares(record["side"] * record["filled"]), int(record["fees"] + record["slippage"]) / UNIT
-        if abs(position.size + size) < 0.5 / UNIT:
-            size = -position.size  # fractional units need not add up as floats
-        # Each is a size, a value and a commission.
-        opened = (size, size * price, costs) if size > 0 else (0, 0.0, 0.0)
-        closed = (size, -size * position.price, costs) if size < 0 else (0, 0.0, 0.0)
-        profit = -closed[0] * (price - position.price)
-        held, average, _, _ = position.update(size, price)
-        order.execute(order.data.datetime[0], size, price, *closed, *opened, None, profit, held, average)
-        order.completed()  # also when cut, since nothing more will come of it
-
-    def statement(self) -> Statement:
-        return Statement(self.panel, self.first, self.balances, self.holdings, np.concatenate(self.records))
+    def stop(self) -> None:
+        if self.upcoming is None:
+            self.settle(len(self.stamps) - 1)  # a delisting may follow the last bar
+        self.running = False
+        for holder in (*self.cerebro.datas, *self.cerebro.runningstrats):
+            guards.release(holder)
+        for strategy in self.cerebro.runningstrats:
+            guards.check_averages(strategy)
 
 
-def record_of(order: Any, day: int) -> tuple[float, ...]:
-    side, quantity = BUY if order.isbuy() else SELL, round(abs(order.size) * UNIT)
-    reason = Reason.PENDING if order.alive() else Reason.CANCELLED
-    return day, order.data.column, side, quantity, 0, 0, 0, 0, reason
+def size_in_shares(strategy: Any, data: Any = None, isbuy: bool = True) -> Any:
+    feed = strategy.data if data is None else data
+    with feed.in_raw_prices() if isinstance(feed, Feed) else nullcontext():
+        return type(strategy).getsizing(strategy, data, isbuy)
 
 
-def in_shares(units: int) -> float:
-    return int(units) / UNIT if units % UNIT else int(units) // UNIT
+def own_feeds(broker: Broker) -> dict[int, Feed]:
+    """By column. Anything that would move Cerebro's clock apart from the exchange's is refused."""
+    cerebro = broker.cerebro
+    feeds: dict[int, Feed] = {}
+    if cerebro.p.exactbars or cerebro.p.oldsync or cerebro.p.lookahead or cerebro.p.cheat_on_open:
+        raise TidecastError("Cerebro's exactbars, oldsync, lookahead and cheat_on_open are not supported. Remove them.")
+    for data in cerebro.datas:
+        source = data.data if data._clone else data
+        if not isinstance(source, Feed) or source.exchange is not broker:
+            raise TidecastError(
+                "The broker trades only its own feeds. Put the bars in data.bars, and use tidecast.Feed."
+            )
+        if source._filters or not any(source is other for other in cerebro.datas):
+            raise TidecastError("A feed takes no filter. To resample one, call adddata on it and then resampledata.")
+        if feeds.setdefault(source.column, source) is not source:
+            raise TidecastError(f"There are two feeds of {source._name}. Add each symbol once.")
+    return feeds

@@ -1,89 +1,108 @@
-"""Runs a user's `backtrader.Strategy`."""
+"""Runs a strategy under Cerebro: a user's `backtrader.Strategy`, or any `decide` inside one."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import backtrader as bt
 import numpy as np
 
-from tidecast.engine.cerebro.broker import ExchangeBroker
-from tidecast.engine.cerebro.feed import Clock, PanelFeed, family, guard
-from tidecast.engine.settings import Account
-from tidecast.engine.statement import Statement
-from tidecast.errors import TidecastError
+from tidecast.engine.cerebro.broker import Broker
+from tidecast.engine.cerebro.feed import Feed
+from tidecast.engine.cerebro.settings import Backtrader
+from tidecast.engine.loop import stepper
+from tidecast.errors import TidecastError, suggest
 from tidecast.market.panel import Panel
-from tidecast.market.rules import Floats
 from tidecast.progress import progress_bar
 from tidecast.usercode import describe_failure, user_frames
 
 
-def parameters_of(strategy: Any) -> list[str]:
-    if not (isinstance(strategy, type) and issubclass(strategy, bt.Strategy)):
-        raise TidecastError(f"{strategy!r} is not a strategy. Derive it from backtrader.Strategy.")
-    return list(strategy.params._getkeys())  # type: ignore[attr-defined]
+class Targets(bt.Strategy):
+    """Runs the strategy `follow`, such as `tidecast.TopK(k=5)`, with the same fills as outside Cerebro."""
 
-
-class Supervisor(bt.Analyzer):
-    """Guards the strategy's indicators, and says when `next` begins."""
-
-    def __init__(self, first: int, scored: list[int], clock: Clock, advance: Callable[[], None]) -> None:
-        self.first, self.scored, self.clock, self.advance = first, scored, clock, advance
+    params: Any = (("follow", None),)
 
     def start(self) -> None:
-        strategy = self.strategy
-        guard(strategy)
-        # backtrader would wait for every feed, so that one late listing would silence the strategy.
-        ready = max(self.first, *(strategy.datas[i].listing_day + strategy._minperiods[i] - 1 for i in self.scored))
-
-        def bars_to_wait() -> int:
-            strategy._minperstatus = ready - self.clock.day
-            return int(strategy._minperstatus)
-
-        strategy._getminperstatus = bars_to_wait
+        broker = self.broker
+        if not isinstance(broker, Broker) or len(broker.feeds) < len(broker.symbols):
+            raise TidecastError("Targets needs Tidecast's broker, and a feed for each of its symbols.")
+        self.decide = stepper(self.p.follow.policy(len(broker.symbols)), broker.office, broker.forecasts)
+        broker.on_idle_bar = self.decide
 
     def next(self) -> None:
-        self.advance()
-
-    def stop(self) -> None:
-        for average in family(self.strategy):
-            if isinstance(average, bt.ind.ExponentialSmoothing):
-                inputs = np.isnan(average.data.lines[0].array[average.data._minperiod - 1 :])
-                if (inputs[:-1] & ~inputs[1:]).any():
-                    raise TidecastError(
-                        "An exponential average in the strategy met a day without a forecast, and had no value "
-                        "from then on. Build it on data.last_forecast, which has no gaps."
-                    )
+        if self.broker.bar + 1 < len(self.broker.stamps):
+            self.decide()
 
 
-def run_backtrader(
-    strategy: type, parameters: dict[str, Any], panel: Panel, forecasts: Floats, first: int, account: Account
-) -> Statement:
-    """Bars before day `first` only warm up the indicators."""
-    start = int(np.argmax(panel.traded.any(axis=1)))
-    clock = Clock(start - 1)
-    cerebro = bt.Cerebro(preload=False, runonce=False, stdstats=False)
-    cerebro.broker = broker = ExchangeBroker(panel, first, account, clock)
-    for column, symbol in enumerate(panel.symbols):
-        cerebro.adddata(PanelFeed(panel, forecasts, column, clock), name=symbol)
+class Progress(bt.Analyzer):
+    def __init__(self, advance: Callable[[], None]) -> None:
+        self.next = advance
+
+
+def is_strategy(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, bt.Strategy)
+
+
+def parameters_of(kind: Any) -> list[str]:
+    return list(kind.params._getkeys())
+
+
+def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> dict[str, Any]:
+    """Returns what each analyzer found."""
+    if strategy.next_open is not bt.Strategy.next_open:
+        raise TidecastError("next_open would trade at an open that it has seen. Move its orders to next.")
+    cerebro = bt.Cerebro(stdstats=False)
+    cerebro.broker = broker
+    for symbol in broker.symbols:
+        cerebro.adddata(Feed(broker, symbol))
     cerebro.addstrategy(strategy, **parameters)
-    scored = np.flatnonzero(~np.isnan(forecasts[first])).tolist()
-    with progress_bar(f"Running {strategy.__name__}", len(panel.dates) - start) as advance:
-        cerebro.addanalyzer(Supervisor, first, scored, clock, advance)
+    if settings.sizer:
+        add(cerebro.addsizer, settings.sizer, bt.Sizer, bt.sizers, strategy)
+    for analyzer in settings.analyzers:
+        add(cerebro.addanalyzer, analyzer, bt.Analyzer, bt.analyzers, strategy)
+    with progress_bar(f"Running {strategy.__name__}", len(broker.stamps)) as advance:
+        cerebro.addanalyzer(Progress, advance)
         try:
-            cerebro.run()
+            (ran,) = cerebro.run()
         except Exception as error:
-            raise explain(error, panel, clock.day) from error
-    if clock.day < len(panel.dates) - 1:
+            raise explain(error, broker.panel, broker.bar) from error
+    if broker.upcoming is not None:
         raise TidecastError("the strategy stopped Cerebro before the last bar. Set data.end instead.")
-    return broker.statement()
+    return {name: as_json(found.get_analysis()) for name, found in ran.analyzers.getitems() if name != "progress"}
 
 
-def explain(error: Exception, panel: Panel, day: int) -> TidecastError:
+def add(adder: Callable[..., None], table: Mapping[str, Any], base: type, library: Any, strategy: type) -> None:
+    """A name is that of a class in the strategy's file, or in backtrader."""
+    near = vars(library) | getattr(sys.modules.get(strategy.__module__), "__dict__", {})
+    kinds = {name: kind for name, kind in near.items() if isinstance(kind, type) and issubclass(kind, base)}
+    parameters = dict(table)
+    name = parameters.pop("name")
+    kind = kinds.get(name, name)
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise TidecastError(f"[backtrader] names no {base.__name__.lower()} with {name}. {suggest(str(name), kinds)}")
+    for key in sorted(parameters.keys() - {"_name", *parameters_of(kind)}):
+        raise TidecastError(f"[backtrader]: {kind.__name__} has no param {key}. {suggest(key, parameters_of(kind))}")
+    adder(kind, **parameters)
+
+
+def as_json(found: Any) -> Any:
+    if isinstance(found, Mapping):
+        return {str(key): as_json(value) for key, value in found.items()}
+    if isinstance(found, list | tuple):
+        return [as_json(value) for value in found]
+    if isinstance(found, float):
+        return found if np.isfinite(found) else None
+    return found if found is None or isinstance(found, int | str) else str(found)
+
+
+def explain(error: Exception, panel: Panel, bar: int) -> TidecastError:
     """backtrader's indicators fail far from the line that built them, so say when, and the likely cause."""
+    if isinstance(error, TidecastError) and error.__cause__:
+        return error
     lines = [describe_failure(error)]
-    if 0 <= day < len(panel.dates):
-        lines.append(f"This was on {panel.dates[day]}.")
-        unlisted = np.isnan(panel.last_close[day])
+    if bar >= 0:
+        lines.append(f"This was on {panel.dates[bar]}.")
+        unlisted = np.isnan(panel.last_close[bar])
         if isinstance(error, ZeroDivisionError) and not user_frames(error):
             lines.append("An indicator met flat prices, as in a suspension. Give it safediv=True.")
         elif isinstance(error, ValueError) and unlisted.any():

@@ -1,0 +1,88 @@
+"""Lines that raise when they are read ahead, and a `next` that does not wait for late listings."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+from backtrader.linebuffer import _LineForward
+
+from tidecast.errors import TidecastError
+
+FUTURE = "that bar is in the future; [0] is today and [-1] the day before"
+
+
+class History(array):  # type: ignore[type-arg]
+    """A line's values. Before the first there is NaN, where a plain array would wrap round to the newest."""
+
+    lead = 0  # for a line such as close(1), how many of its last values are not yet known
+
+    def __getitem__(self, index: Any) -> Any:
+        is_slice = isinstance(index, slice)
+        last = (index.stop or 0) - 1 if is_slice else index
+        if last >= 0 and last >= len(self) - self.lead:
+            raise IndexError(FUTURE)
+        return array.__getitem__(self, index) if is_slice or index >= 0 else math.nan
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if isinstance(index, slice) or index >= 0:
+            array.__setitem__(self, index, value)
+
+
+def family(holder: Any) -> Iterator[Any]:
+    """A feed, strategy or indicator, and all the indicators inside it."""
+    yield holder
+    for indicator in holder.getindicators() if isinstance(holder, bt.LineIterator) else []:
+        yield from family(indicator)
+
+
+def buffers(holder: Any) -> list[Any]:
+    return [line for member in family(holder) for line in member.lines if isinstance(line, bt.LineBuffer)]
+
+
+def guard(holder: Any) -> None:
+    lines = buffers(holder)
+    for line in lines:
+        line.array = History("d", line.array)
+    for line in lines:
+        if isinstance(line, _LineForward):
+            for bound in (line, *line.bindings):
+                bound.array.lead = line.ago
+
+
+def release(holder: Any) -> None:
+    """Once the run is over, plots may read what they like."""
+    for line in buffers(holder):
+        line.array = array("d", line.array)
+
+
+def start_when_ready(strategy: Any, awaited: list[Any], broker: Any) -> None:
+    """backtrader would wait for every feed, so that one late listing would silence the strategy."""
+    periods = [
+        (data, period)
+        for data, period in zip(strategy.datas, strategy._minperiods, strict=True)
+        if any(feed is (data.data if data._clone else data) for feed in awaited)
+    ]
+    began = None
+
+    def bars_to_wait() -> int:
+        nonlocal began
+        if began is None and broker.bar >= broker.first and all(len(data) >= period for data, period in periods):
+            began = broker.bar
+        strategy._minperstatus = 1 if began is None else began - broker.bar
+        return int(strategy._minperstatus)
+
+    strategy._getminperstatus = bars_to_wait
+
+
+def check_averages(strategy: Any) -> None:
+    for average in family(strategy):
+        if isinstance(average, bt.ind.ExponentialSmoothing):
+            inputs = np.isnan(average.data.lines[0].array[average.data._minperiod - 1 :])
+            if (inputs[:-1] & ~inputs[1:]).any():
+                raise TidecastError(
+                    "An exponential average in the strategy met a day without a forecast, and had no value "
+                    "from then on. Build it on data.last_forecast, which has no gaps."
+                )

@@ -1,0 +1,28 @@
+"""The [backtrader] section: what a script would have added to its Cerebro."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from tidecast.section import Section
+
+
+def as_table(part: Any) -> Any:
+    table = dict(part) if isinstance(part, dict) else {"name": part}
+    if not isinstance(table.get("name"), str | type):
+        raise ValueError('give a name, or a table such as { name = "PercentSizer", percents = 90 }')
+    return table
+
+
+Part = Annotated[dict[str, Any], BeforeValidator(as_table)]  # the name of a class, and its params
+
+
+class Backtrader(Section):
+    sizer: Part | None = None
+    analyzers: list[Part] = []  # noqa: RUF012
+    always: bool = False
+
+    @property
+    def wanted(self) -> bool:
+        """For a strategy that does not itself need Cerebro."""
+        return self.always or bool(self.analyzers)

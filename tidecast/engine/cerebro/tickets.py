@@ -1,0 +1,88 @@
+"""backtrader's orders, as orders on the exchange."""
+
+from datetime import timedelta
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+
+from tidecast.compiled import compiled
+from tidecast.engine.blotter import end, find, place, place_at_market
+from tidecast.engine.books import Books
+from tidecast.engine.money import MAX_UNITS, SHARE
+from tidecast.engine.orders import NEVER, Kind, Reason
+from tidecast.engine.tape import terms_of
+from tidecast.errors import TidecastError
+from tidecast.market.rules import Floats
+
+KINDS = {
+    bt.Order.Market: Kind.MARKET,
+    bt.Order.Close: Kind.CLOSE,
+    bt.Order.Limit: Kind.LIMIT,
+    bt.Order.Stop: Kind.STOP,
+    bt.Order.StopLimit: Kind.STOP_LIMIT,
+    bt.Order.StopTrail: Kind.TRAILING,
+    bt.Order.StopTrailLimit: Kind.TRAILING_LIMIT,
+}
+Prices = tuple[float, ...]  # an order's stop, limit, limit_offset, trail_amount and trail_share
+
+
+def check(order: Any) -> None:
+    if order.exectype not in KINDS:
+        raise TidecastError(f"exectype {order.exectype!r} is not supported. Use one such as bt.Order.Limit.")
+    if not 0 < abs(order.size) < MAX_UNITS / SHARE:
+        raise TidecastError(f"cannot order {abs(order.size)} of {order.data._name}. Check the size.")
+    prices = order.price or 0, order.pricelimit or 0, order.trailamount or 0, order.trailpercent or 0
+    if KINDS[order.exectype] >= Kind.LIMIT and not (np.isfinite(prices).all() and min(prices[2:]) >= 0):
+        raise TidecastError(f"cannot order {order.data._name} at these prices: {prices}. Is an indicator not ready?")
+
+
+def prices_of(order: Any) -> Prices:
+    kind, created = KINDS[order.exectype], order.created
+    stop = created.price if kind >= Kind.STOP else np.nan
+    limits = {Kind.LIMIT: created.price, Kind.STOP_LIMIT: created.pricelimit, Kind.TRAILING_LIMIT: created.pricelimit}
+    offset = order._limitoffset if kind == Kind.TRAILING_LIMIT else np.nan
+    prices = stop, limits.get(kind, np.nan), offset, order.trailamount or 0
+    return *(float(order.data.raw(price)) for price in prices), float(order.trailpercent or 0)
+
+
+def lifetime_of(order: Any, stamps: Floats, intraday: bool) -> tuple[int, bool]:
+    """Its last bar, and whether it is a day order. For daily bars, the whole of its last date counts."""
+    if order.p.valid is None:
+        return NEVER, False
+    if order.p.valid in (0, timedelta()):
+        return NEVER, True
+    last = order.valid + 1e-8 if intraday else bt.num2date(order.valid).toordinal() + 1
+    return int(np.searchsorted(stamps, last)) - 1, False
+
+
+@compiled()
+def send(
+    books: Books,
+    column: int,
+    kind: int,
+    change: int,
+    prices: Prices,
+    until: int,
+    for_day: bool,
+    parent: int,
+    rival: int,
+) -> int:
+    """Returns the order's id. `parent` and `rival` are ids, or 0."""
+    at_market = kind <= Kind.CLOSE and not parent
+    order = place_at_market(books, column, kind, change) if at_market else place(books, column, kind, change)
+    order.stop, order.limit, order.limit_offset, order.trail_amount, order.trail_share = prices
+    order.until, order.for_day = until, for_day
+    order.lapses &= until == NEVER and not terms_of(books.tape, books.bar, column).like_backtrader
+    if parent:
+        order.parent, order.linked, order.wakes = parent, True, NEVER
+        books.orders[find(books, parent)].linked = True
+    if find(books, rival) >= 0:
+        other = books.orders[find(books, rival)]
+        order.group, order.linked, other.linked = other.group, True, True
+    return int(order.id)
+
+
+@compiled()
+def withdraw(books: Books, number: int) -> None:
+    end(books, books.orders[find(books, number)], Reason.CANCELLED.value)

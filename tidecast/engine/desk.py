@@ -1,0 +1,118 @@
+"""The desk between a strategy and the exchange: it briefs `decide`, and turns the targets into orders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tidecast.compiled import compiled
+from tidecast.engine.blotter import find, place_at_market, withdraw_market_orders
+from tidecast.engine.books import Books, Office
+from tidecast.engine.exits import set_exits
+from tidecast.engine.money import MAX_UNITS, SHARE, UNIT
+from tidecast.engine.orders import Kind
+from tidecast.engine.risk import Risk, limit_risk, open_risk, unscaled
+from tidecast.engine.sizing import tradable
+from tidecast.engine.structs import Record, shared
+from tidecast.engine.tape import terms_of
+from tidecast.market.rules import Dates, Floats
+from tidecast.strategies.contract import SYMBOL, Policy, State
+
+
+@dataclass
+class Desk:
+    books: Books
+    risk: Risk
+    forecasts: Floats  # (bar, symbol)
+    adjusted: Floats
+    round_trips: Floats  # (era, symbol)
+    dates: Dates
+    symbols: NDArray[np.str_]
+    memory: Floats
+    commission: float
+    min_commission: float
+    # What `decide` sees on this bar.
+    scores: Floats
+    holdings: Floats
+    prices: Floats
+    scored: bool = False  # whether any symbol is
+
+
+def open_desk(office: Office, forecasts: Floats, policy: Policy) -> Desk:
+    panel, account, overlays = office.panel, office.account, policy.overlays
+    set_exits(office.books, overlays.stop_loss or 0.0, overlays.trailing_stop or 0.0, overlays.take_profit or 0.0)
+    return shared(
+        Desk(
+            office.books,
+            shared(open_risk(panel, overlays)),
+            np.array(forecasts, order="C"),
+            panel.adjusted_close,
+            office.schedule.round_trips(),
+            panel.dates.astype("datetime64[s]"),
+            np.array(panel.symbols, SYMBOL),
+            policy.memory,
+            float(account.commission),
+            float(account.min_commission),
+            *np.zeros((3, len(panel.symbols))),
+        )
+    )
+
+
+@compiled()
+def brief(desk: Desk) -> tuple[Floats, Floats, State]:
+    """Outside the index, only a holding has a forecast. One that has none is as good as sold."""
+    books, scores, holdings, prices = desk.books, desk.scores, desk.holdings, desk.prices
+    tape, bar = books.tape, books.bar
+    forecasts, adjusted, marks, members = desk.forecasts, desk.adjusted, tape.mark, tape.members
+    equity, scored = max(books.balances[bar].equity, 1) / UNIT, False
+    for column, position in enumerate(books.positions):
+        holdings[column] = position.shares / SHARE * marks[bar, column] / equity
+        prices[column] = adjusted[bar, column]
+        eligible = position.shares or (members[bar, column] and not position.delisted)
+        scores[column] = forecasts[bar, column] if eligible else np.nan
+        scored |= not np.isnan(scores[column])
+    desk.scored = scored
+    for column in range(len(scores)):
+        if scored and not members[bar, column] and np.isnan(scores[column]):
+            holdings[column] = 0
+    costs = desk.round_trips[tape.moments[bar].era]
+    state = State(
+        desk.memory, desk.symbols, desk.dates[bar], prices, costs, desk.commission, desk.min_commission / equity
+    )
+    return scores, unscaled(desk.risk, holdings, adjusted, bar), state
+
+
+@compiled()
+def act(desk: Desk, targets: Floats) -> None:
+    books, scores = desk.books, desk.scores
+    tape, bar = books.tape, books.bar
+    equity = max(books.balances[bar].equity, 0) / UNIT
+    targets = limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
+    members, marks = tape.members, tape.mark
+    for column, position in enumerate(books.positions):
+        target, fresh = targets[column], not np.isnan(scores[column])
+        if position.shares and desk.scored and not (fresh or members[bar, column]):
+            target = 0.0  # it has left the index, and nothing would ever sell it
+        if not np.isnan(target):
+            withdraw_market_orders(books, column, False)
+            change = change_for(target * equity, marks[bar, column], position.shares, terms_of(tape, bar, column))
+            if change and not position.delisted:
+                place_at_market(books, column, Kind.MARKET.value, change)
+        elif position.market_order and find(books, position.market_order) >= 0:
+            # What has begun to fill goes on. What the market blocked gives way to a newer view.
+            order = books.orders[find(books, position.market_order)]
+            if not order.filled and (desk.scored if order.lapses else fresh):
+                withdraw_market_orders(books, column, False)
+
+
+@compiled()
+def change_for(value: float, mark: float, held: int, terms: Record) -> int:
+    """The signed quantity that brings a holding to `value`, sized at the last close."""
+    if mark == 0:
+        return 0
+    # To a ten-thousandth of a share, so that a weight that stands for whole lots gives them.
+    wanted = 100 * round(max(-MAX_UNITS, min(value / mark * SHARE, MAX_UNITS)) / 100)
+    side = 1 if wanted > held else -1
+    change = side * tradable(abs(wanted - held), max(-side * held, 0), terms.lot, terms.step)
+    # An entry that cannot be made still goes to the exchange, which says why.
+    return int(change or (0 if held else wanted))

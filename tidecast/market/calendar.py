@@ -1,0 +1,52 @@
+"""When each exchange is open, from exchange_calendars."""
+
+from datetime import date
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tidecast.market.rules import SESSIONS, Dates, Mask
+from tidecast.market.symbols import Market
+
+FIRST_YEAR = 1991  # the first that every calendar covers
+
+
+@cache
+def schedule(market: Market) -> pd.DataFrame:
+    """Each session's open, break_start, break_end and close, on the exchange's own clock."""
+    session = SESSIONS[market]
+    if session.calendar is None:
+        return pd.DataFrame(columns=["open", "break_start", "break_end", "close"], index=pd.DatetimeIndex([]))
+    import exchange_calendars
+
+    known_until = exchange_calendars.get_calendar(session.calendar, "2020-01-06", "2020-01-07").bound_max()
+    end = min(known_until or pd.Timestamp.max, pd.Timestamp(date.today().year + 2, 12, 31))
+    hours = exchange_calendars.get_calendar(session.calendar, f"{FIRST_YEAR}-01-01", end).schedule
+    hours["close"] += pd.Timedelta(minutes=session.auction)
+    return hours.apply(lambda times: times.dt.tz_convert(session.zone).dt.tz_localize(None))
+
+
+def sessions(market: Market) -> Dates:
+    return np.asarray(schedule(market).index.to_numpy("datetime64[D]"))
+
+
+def closed(market: Market, days: Dates) -> Mask:
+    """False where the calendar does not reach."""
+    known = sessions(market)
+    return (days > known[0]) & (days < known[-1]) & ~np.isin(days, known) if len(known) else np.zeros(len(days), bool)
+
+
+def nth_session(market: Market, first: date, count: int) -> np.datetime64:
+    """`first` is the first."""
+    ahead = np.busday_offset([first], np.arange(count + 30), roll="forward")
+    return np.append(np.datetime64(first) - 1, ahead[~closed(market, ahead)])[count]  # type: ignore[no-any-return]
+
+
+def off_hours(market: Market, moments: Dates) -> Mask:
+    """Before the open, over lunch, or after the close. A bar may be stamped at its start or at its end."""
+    if SESSIONS[market].calendar is None:
+        return np.zeros(len(moments), bool)
+    hours = schedule(market).reindex(moments.astype("datetime64[D]"))
+    lunch = (moments > hours["break_start"]) & (moments < hours["break_end"])
+    return np.asarray((moments < hours["open"]) | lunch | (moments > hours["close"]))
