@@ -193,3 +193,15 @@ def test_real_dividends_agree_with_the_exchanges_reference_prices(real_data):
     assert rows(told.events, "shares cash") == rows(bare.events, "shares cash")
     assert told.events["shares"].sum() == 0.4 * held
     assert np.isclose(told.events["cash"].iloc[0], 0.14 * held)
+
+
+def test_dividends_that_never_show_in_the_prices_are_refused():
+    actions = pd.concat(action(day, cash=0.5) for day in ("2024-01-10", "2024-01-12", "2024-01-16"))
+    with pytest.raises(TidecastError, match="do not drop on the ex-dates"):
+        panel_of(bars([20, 20.05, 20.1, 20, 20.02, 20.1, 20.1]), actions=actions)
+    assert "taken for raw" in panel_of(bars([20, 20.05, 19.6, 19.5, 19.02, 19.1, 18.6]), actions=actions).notes[0]
+
+
+def test_a_vendors_proposals_are_passed_over():
+    actions = table("ts_code div_proc ex_date cash_div_tax", (A, "预案", None, 1), (A, "实施", "20240110", 1))
+    assert panel_of(bars([20, 20, 19]), actions=actions).declared["cash"].tolist() == [1]

@@ -140,6 +140,7 @@ def test_a_negative_target_sells_but_never_goes_short():
         ([A, "X_1"], "one market"),
         (["0700.HK"], "needs its board lot"),
         (["900901"], "B-share"),
+        (["113050.SH"], "Bond"),
     ],
 )
 def test_what_cannot_be_traded_truthfully_is_refused(symbols, message):

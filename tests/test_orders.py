@@ -229,3 +229,30 @@ def test_without_true_opens_a_stop_takes_the_worse_of_its_price_and_the_close():
     frame = bars([100, 103], US, open=NAN, high=[100, 104], low=[100, 101])
     assert prices(frame, buy(exectype=STOP, price=102)) == [103]
     assert prices(bars([100, 96], US, open=NAN, high=[100, 99], low=[100, 95]), buy(exectype=LIMIT, price=98)) == [98]
+
+
+def test_without_a_high_and_a_low_a_stop_fills_at_the_close():
+    result = script(bars([100, 104], US, open=[100, 101]), buy(exectype=STOP, price=102), cash=1e6)
+    assert result.fills["price"].tolist() == [104]
+    assert "without a high and a low" in " ".join(result.summary["notes"])
+
+
+def test_an_open_that_copies_its_own_close_gives_a_limit_no_better_price():
+    frame = candles(*[(100, 101, 99, 100)] * 25, (96, 100, 95, 96), symbol=US)
+    assert prices(frame, *[None] * 24, buy(exectype=LIMIT, price=98)) == [98]
+
+
+def test_a_stop_that_is_hit_at_the_price_limit_still_outranks_its_target():
+    for result in exits_in_both_loops(candles(99.9, (100, 101, 99, 100), (90, 106, 90, 95), (94, 95, 93, 94))):
+        assert result.fills["price"].tolist() == [100, 94]
+
+
+def test_a_purchase_inside_a_bar_is_not_paid_for_by_a_sale_that_may_have_come_later():
+    def grid(self):
+        self.sell(size=100, exectype=LIMIT, price=102)
+        self.buy(size=100, exectype=LIMIT, price=98)
+
+    frame = candles(START, ENTRY, (100, 103, 97, 101), (99, 99, 97.5, 98), symbol=US)
+    result = script(frame, buy(), grid, cash=10_100)
+    assert [(date.day, price) for date, price in rows(result.fills, "date price")] == [(9, 100.5), (10, 102), (11, 98)]
+    assert result.summary["ambiguous_bars"] == 1

@@ -146,11 +146,15 @@ def test_every_built_in_strategy_has_the_same_fills_under_cerebro(strategy):
 
 
 def test_a_config_names_a_sizer_and_analyzers(tmp_path):
-    parts = {"sizer": {"name": "FixedSize", "stake": 300}, "analyzers": ["DrawDown", FinalValue]}
+    parts = {
+        "sizer": {"name": "FixedSize", "stake": 300},
+        "analyzers": ["DrawDown", "AnnualReturn", {"name": "TimeReturn", "timeframe": "Months"}, FinalValue],
+    }
     result = trade(bars([10, 10, 9], "X_1"), {"X_1": [0]}, BuyOn, sections={"backtrader": parts})
     folder = result.save(tmp_path / "run")
     found = json.loads((folder / "analyzers.json").read_text())
     assert (found["drawdown"]["max"]["moneydown"], found["finalvalue"]) == (300, {"value": 9700})
+    assert [*found["annualreturn"].values(), *found["timereturn"].values()] == pytest.approx([-0.03] * 2)
     assert tidecast.backtest(folder / "config.toml").analyzers == found
     with pytest.raises(TidecastError, match="Did you mean SharpeRatio"):
         trade(bars([10, 10]), {A: [0]}, sections={"backtrader": {"analyzers": ["sharpratio"]}})

@@ -222,3 +222,16 @@ def test_the_calendar_has_suspended_sessions_but_no_holidays():
 def test_the_amount_tells_whether_volume_is_in_lots(amount, shares):
     assert panel_of(bars([10.5], volume=1000, amount=amount)).volume[0, 0] == shares
     assert panel_of(bars([10.5], volume=1000, amount=amount), volume_unit=10).volume[0, 0] == 10_000
+
+
+def test_a_log_of_changes_is_not_taken_for_lists_of_members():
+    with pytest.raises(TidecastError, match="row 1: this is a log of changes"):
+        panel_of(bars([10, 10]), members=table("date symbol action", ("2024-01-08", A, "remove")))
+
+
+def test_a_listed_fund_pays_no_stock_taxes():
+    assert fees_of("161725.SZ", "2024-01-10", 1000, 10) == [0, 0]
+
+
+def test_a_fill_on_what_looks_like_an_st_lock_is_noted():
+    assert "is_st column" in " ".join(trade(candles(10, 10.5), {A: [0.5]}).summary["notes"])

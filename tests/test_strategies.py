@@ -140,9 +140,15 @@ def test_a_users_decide_runs_as_a_function_a_class_or_compiled(tmp_path):
         (numba.njit(lambda forecasts, holdings, state: 1.0), "one new array"),
         ({"name": follow, "siz": 1}, "Did you mean size"),
         ({"name": Follower}, "cannot be set up.*size"),
-        ({"name": doing(print), "stop_loss": 0.1}, "not one of the class's params"),
+        ({"name": doing(print), "stop_loss": 0.1}, "does not apply to a backtrader strategy"),
     ],
 )
 def test_a_mistake_in_a_users_strategy_is_named(strategy, message):
     with pytest.raises(TidecastError, match=message):
         trade(bars([10, 10]), {A: [1]}, strategy)
+
+
+@pytest.mark.parametrize("labels", [[B, A], [1, 0]])
+def test_a_series_of_targets_is_read_by_its_labels(labels):
+    frame = pd.concat([bars([10, 10], A), bars([10, 10], B)])
+    assert trade(frame, {A: [1]}, lambda *_: pd.Series([0.5, 0], labels)).fills["symbol"].tolist() == [B]

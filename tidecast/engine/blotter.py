@@ -86,7 +86,7 @@ def are_rivals(order: Record, other: Record) -> bool:
 
 @compiled()
 def follow_links(books: Books, order: Record, filled: int) -> None:
-    """After `order` has filled some more, or ended."""
+    """After `order` has filled some more, ended, or had its stop hit. A stop that is hit has won, filled or not."""
     prompt = not terms_of(books.tape, books.bar, order.column).like_backtrader
     for other in working(books):
         if other.done or other.id == order.id:
@@ -99,7 +99,7 @@ def follow_links(books: Books, order: Record, filled: int) -> None:
                 other.wakes = books.bar if prompt and other.column == order.column else books.bar + 1
         elif are_rivals(order, other) or other.id == order.parent:
             shares_exit = other.column == order.column and other.side == order.side
-            if not order.done and shares_exit and other.quantity > filled:
+            if not (order.done or order.touched) and shares_exit and other.quantity > filled:
                 other.quantity -= filled
             else:
                 other.ambiguous = False

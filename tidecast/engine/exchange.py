@@ -14,7 +14,7 @@ from tidecast.engine.sizing import affordable, bill, closable, permitted, revalu
 from tidecast.engine.structs import Record
 from tidecast.engine.tape import quote_of, terms_of
 
-# Within a phase, what frees cash or margin goes first.
+# At the open and the close, what frees cash or margin goes first. Inside the bar it may have come last, and does.
 REDUCING, SELLING, BUYING, OUTRANKED = range(4)
 
 
@@ -95,7 +95,7 @@ def work(books: Books, phase: int) -> int:
             for order in working(books):
                 if order.phase == phase and order.turn == turn and not order.done:
                     order.phase = MISSED
-                    execute(books, order)
+                    execute(books, order, phase)
     if books.stop_loss or books.trailing_stop or books.take_profit:
         for number in range(first_entry, books.entry_count):
             if books.journal[number].shares:
@@ -124,6 +124,8 @@ def line_up(books: Books, phase: int) -> int:
         position = positions[order.column]
         reduces = order.quantity <= closable(order, position)
         order.turn = REDUCING if reduces else SELLING if order.side == SELL or position.shares < 0 else BUYING
+        if phase == INSIDE:
+            order.turn = BUYING - order.turn
         if order.side == SELL and not reduces and position.buying and not books.shorting:
             order.phase = ASLEEP  # until the purchase has been made
         elif phase == INSIDE and is_outranked(books, order):
@@ -167,7 +169,7 @@ def wake(books: Books, order: Record, phase: int) -> None:
 
 
 @compiled()
-def execute(books: Books, order: Record) -> None:
+def execute(books: Books, order: Record, phase: int) -> None:
     tape, bar, column = books.tape, books.bar, order.column
     if np.isnan(order.price):
         quantity, reason = 0, Reason.NO_TRADE.value
@@ -177,14 +179,16 @@ def execute(books: Books, order: Record) -> None:
         quantity, reason = permitted(books, order)
     if quantity:
         quantity, reason = affordable(books, order, quantity, reason)
+    if phase == INSIDE and Reason.CASH <= reason <= Reason.LEVERAGE and may_be_funded(books):
+        reason = Reason.AMBIGUOUS.value
     if reason == Reason.T_PLUS_ONE:
         order.touched = False  # a stop cannot fire on shares that cannot be sold
 
     over = tape.moments[bar].ends_day and (order.for_day or (order.lapses and not order.filled + quantity))
     done = over or order.kind == Kind.MARGIN_CALL or not Reason.NO_TRADE <= reason <= Reason.AMBIGUOUS
-    if not (quantity or done) and reason == order.obstacle:
+    order.ambiguous = reason == Reason.AMBIGUOUS or (order.ambiguous and quantity > 0)
+    if not (quantity or done or order.ambiguous or order.touched) and reason == order.obstacle:
         return
-    order.ambiguous &= quantity > 0
     entry = log(books, order, reason, done)
     if quantity:
         commission, levies, entry.slippage = bill(books, order, quantity)
@@ -194,8 +198,17 @@ def execute(books: Books, order: Record) -> None:
         book_fill(books, entry, terms_of(tape, bar, column).t_plus_one)
         if is_exit(order):
             withdraw_market_orders(books, column, False)
-    if order.linked and (quantity or done):
+    if order.linked and (quantity or done or order.touched):
         follow_links(books, order, quantity)
+
+
+@compiled()
+def may_be_funded(books: Books) -> bool:
+    """Whether a position is still to be reduced inside this bar."""
+    for order in working(books):
+        if order.phase == INSIDE and not order.done and closable(order, books.positions[order.column]):
+            return True
+    return False
 
 
 @compiled()

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numba import typeof, types
 from numba.core.errors import NumbaError, NumbaExperimentalFeatureWarning
 from numba.extending import is_jitted
@@ -83,6 +84,8 @@ def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], N
 
 
 def as_targets(answer: Any, columns: dict[str, int]) -> Floats:
+    if isinstance(answer, pd.Series):
+        answer = answer.rename(dict(enumerate(columns))).to_dict()  # by label, since it may have been sorted
     if answer is None or isinstance(answer, Mapping):
         targets = np.full(len(columns), HOLD)
         for symbol, target in (answer or {}).items():

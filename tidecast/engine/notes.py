@@ -1,6 +1,7 @@
 """What a reader should know about how a run was traded."""
 
 import numpy as np
+import pandas as pd
 
 from tidecast.engine.orders import EXPLANATIONS, Reason
 from tidecast.engine.settings import Account
@@ -57,9 +58,13 @@ def holding_notes(statement: Statement, panel: Panel, account: Account) -> list[
             f"The bars of {some(ended)} end while held, and the last close counts as in a suspension. "
             "If that was a delisting, give its date in data.instruments."
         )
-    if panel.market == "cn" and not len(panel.declared) and (events["event"] == "reinvestment").any():
+    reinvested = set(events["symbol"][events["event"] == "reinvestment"])
+    rates = [
+        panel.rules.dividend_tax(i, panel.days[-1].item()).max() for i in panel.instruments if i.symbol in reinvested
+    ]
+    if any(rates) and not len(panel.declared):
         notes.append(
-            "Dividends were reinvested free of tax, which takes up to 20% of them. To book it, give data.actions."
+            f"Dividends were reinvested free of a tax of up to {max(rates):.0%}. To book it, give data.actions."
         )
     if (events["event"] == "borrow-fee").any():
         notes.append(f"Any symbol could be borrowed, at {account.borrow_fee:.2%} a year. In practice, many cannot.")
@@ -70,6 +75,20 @@ def rule_notes(statement: Statement, panel: Panel, account: Account) -> list[str
     notes = []
     if panel.rules.overrides:
         notes.append(f"The market's rules were overridden: {', '.join(panel.rules.overrides)}.")
+    fills = statement.fills
+    cells = (
+        np.searchsorted(panel.dates, fills["date"].to_numpy(panel.dates.dtype)),
+        pd.Index(panel.symbols).get_indexer(fills["symbol"]),
+    )
+    rise = (fills["price"] / panel.reference[cells] - 1) * np.where(fills["side"] == "buy", 1, -1)
+    locked = (panel.high[cells] == panel.low[cells]) & (np.abs(rise - 0.05) < 0.004)
+    if panel.market == "cn" and not panel.is_st.any() and locked.any():
+        notes.append(
+            f"Fills on bars stuck at a 5% move: {locked.sum():,}. If those were ST stocks, nobody could have had them: "
+            "give the bars an is_st column."
+        )
+    if np.isnan(panel.high[cells] + panel.low[cells]).any() and (statement.orders["type"] != "market").any():
+        notes.append("Bars without a high and a low hide what stops and limits met. A stop there fills at the close.")
     if panel.intraday and len(statement.fills):
         fill = statement.fills.iloc[-1]
         instrument = panel.instruments[panel.symbols.index(fill["symbol"])]

@@ -46,7 +46,7 @@ class Tape:
     floor: Floats
     ceiling: Floats
     at_close: Mask
-    blind: Mask  # where opens have long been false, and so hide the gaps
+    blind: Mask  # where the bar hides its gap or its range, and so where a stop was hit
     members: Mask
     # As in Schedule.
     groups: NDArray[np.int64]
@@ -86,6 +86,7 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
     moments["month_day"] = MONTH * months.astype(np.int64) + (panel.days - months).astype(np.int64)
     actions = np.concatenate([ex_dates(panel), delistings(panel, account)])
     at_close = panel.fills_at_close
+    long_stale = at_close & (np.cumsum(at_close, axis=0, dtype=np.int32) >= ENOUGH_BARS)
     return Tape(
         moments,
         actions[np.argsort(actions["bar"], kind="stable")],
@@ -97,7 +98,7 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
         panel.volume,
         *panel.limits,
         at_close,
-        at_close & (np.isnan(panel.open) | (np.cumsum(at_close, axis=0, dtype=np.int32) >= ENOUGH_BARS)),
+        long_stale | panel.false_opens | np.isnan(panel.high) | np.isnan(panel.low),
         panel.members,
         schedule.groups,
         schedule.terms,
@@ -107,12 +108,11 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
 
 
 def first_prices(panel: Panel) -> Floats:
-    false = panel.traded & (np.isnan(panel.open) | (panel.open > panel.high) | (panel.open < panel.low))
-    if not false.any():
+    if not panel.false_opens.any():
         return panel.open
     last_close = np.vstack([panel.close[:1], panel.adjusted_close[:-1] / panel.factor[1:]])
     low, high = np.fmin(panel.low, panel.close), np.fmax(panel.high, panel.close)
-    return np.where(false, np.fmin(np.fmax(last_close, low), high), panel.open)
+    return np.where(panel.false_opens, np.fmin(np.fmax(last_close, low), high), panel.open)
 
 
 def ex_dates(panel: Panel) -> Records:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, some
 from tidecast.feeds.header import KEYS, Headings
 from tidecast.feeds.keys import read_tables, without_repeats
 from tidecast.feeds.table import Table
@@ -24,7 +24,8 @@ AMOUNTS: Headings = {
 }
 HEADINGS: Headings = {
     "date": ["exdate", "exdividenddate", "dividoperatedate", "除权除息日", *KEYS["date"]],
-    "paid": ["paydate", "paymentdate", "dividpaydate", "派息日"],
+    "stage": ["divproc", "方案进度"],
+    "paid": ["paid", "paydate", "paymentdate", "dividpaydate", "派息日"],
     **AMOUNTS,
 }
 PAR = 1  # at which bonus shares are taxed
@@ -62,12 +63,37 @@ def load_actions(source: Any, panel: Panel) -> tuple[NDArray[np.void], list[str]
             tables[number].fail_at(line, problem)
 
     declared = np.array([(*key, *found[key]) for key in sorted(found)], DECLARED)
+    unchecked = [symbol for column, symbol in enumerate(panel.symbols) if is_unchecked(panel, declared, column)]
     undeclared = len(set(zip(*panel.ex_ratios[:2], strict=True)) - set(found))
-    note = f"Ex-dates that the bars show and data.actions lacks: {undeclared:,}. They are reinvested, free of tax."
-    return declared, [note] if undeclared else []
+    notes = {
+        f"Ex-dates that the bars show and data.actions lacks: {undeclared:,}. They are reinvested, untaxed.": undeclared,
+        f"The prices of {some(unchecked)} are taken for raw. If they are adjusted, dividends count twice.": unchecked,
+    }
+    return declared, [note for note, applies in notes.items() if applies]
+
+
+def is_unchecked(panel: Panel, declared: NDArray[np.void], column: int) -> bool:
+    """Whether only the prices can vouch for a symbol's actions. Fails if, all together, they speak against them."""
+    own = declared[declared["column"] == column]
+    if panel.has_ex_dates[column] or not len(own):
+        return False
+    close = panel.last_close[:, column]
+    gaps = np.log(panel.fill_price[1:, column] / close[:-1])
+    drops = np.log(close[own["bar"] - 1] * own["shares"] / (close[own["bar"] - 1] - own["cash"]))
+    seen, spread = gaps[own["bar"] - 1], max(1.5 * np.nanmean(np.abs(gaps)), 0.003)
+    # The log odds that no price dropped. One day's news may hide one drop, so each counts for little.
+    if np.clip(((seen + drops) ** 2 - seen**2) / (2 * spread**2), -3, 3).sum() > 6:
+        raise TidecastError(
+            f"The prices of {panel.symbols[column]} do not drop on the ex-dates of data.actions as its amounts say, "
+            "so those would be paid for nothing. Give raw prices and amounts per share, or leave out data.actions."
+        )
+    return True
 
 
 def read_actions(table: Table, symbols: pd.Series, market: Market) -> pd.DataFrame:
+    if "stage" in table.rows:
+        table = replace(table, rows=table.rows[table.text("date").notna()])  # the others are only proposals
+        symbols = symbols[table.rows.index]
     # 4:1 and 4/1 are four new shares for each old one.
     ratio = replace(table, rows=table.text("split").str.extract(r"^(?P<split>[^:/]*)[:/]?(?P<old>.*)$"))
     amounts = pd.DataFrame({amount: table.numbers(amount) for amount in AMOUNTS if amount != "split"}, table.rows.index)

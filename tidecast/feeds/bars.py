@@ -117,7 +117,7 @@ def check_boards(instruments: tuple[Instrument, ...]) -> None:
     for instrument in instruments:
         if instrument.board not in BOARDS:
             raise TidecastError(
-                f"{instrument.symbol} is a B-share, priced in {instrument.currency} under rules that are not built "
+                f"{instrument.symbol} is a {instrument.board.capitalize()}, whose rules are not built "
                 'in. Leave it out, or trade it apart with data.market = "plain".'
             )
 

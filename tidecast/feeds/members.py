@@ -16,6 +16,7 @@ from tidecast.market.symbols import Market
 
 HEADINGS: Headings = {
     "symbol": ["concode", "成分券代码", "symbol", "ticker", "tscode", "code", "instrument", "股票代码", "证券代码"],
+    "change": ["action", "change", "type", "operation", "event", "变动方式", "调整类型"],
     "start": ["start", "startdate", "from", "indate", "added", "纳入日期"],
     "end": ["end", "enddate", "to", "until", "outdate", "removed", "剔除日期"],
 }
@@ -58,5 +59,11 @@ def read_spans(table: Table, symbols: pd.Series, market: Market) -> pd.DataFrame
     if "end" in table.rows:
         raise TidecastError(f"{table.name} has an end column but no start. Name the first date of each span start.")
     dates = read_days(table, "date")
-    table.refuse({"the date is missing. Give each row one.": np.isnat(dates)})
+    changes = table.text("change").str.contains(r"(?i)^(?:add|rem|del|drop|in$|out$)|纳入|剔除|调入|调出")
+    table.refuse(
+        {
+            "the date is missing. Give each row one.": np.isnat(dates),
+            "this is a log of changes. Give spans as symbol, start, end; or on each date the whole list.": changes,
+        }
+    )
     return pd.DataFrame({"start": start, "end": end, "date": dates}, table.rows.index)

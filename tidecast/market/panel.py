@@ -105,8 +105,23 @@ class Panel:
         return bars + 1, columns, self.factor[bars + 1, columns] / self.factor[bars, columns]
 
     @cached_property
+    def false_opens(self) -> Mask:
+        """Missing, out of range, or for a long time copied from the bar's own close."""
+        false = self.traded & (np.isnan(self.open) | (self.open > self.high) | (self.open < self.low))
+        moved = self.high > self.low
+        copied = moved & (self.open == self.close)
+        for column in np.flatnonzero(copied.sum(axis=0) >= ENOUGH_BARS):
+            bars = np.flatnonzero(moved[:, column])
+            copies, seen = (
+                trailing_sum(copied[bars, column], RECENT_BARS),
+                np.minimum(np.arange(len(bars)) + 1, RECENT_BARS),
+            )
+            false[bars, column] |= copied[bars, column] & (copies >= np.maximum(0.9 * seen, ENOUGH_BARS))
+        return np.asarray(false)
+
+    @cached_property
     def fills_at_close(self) -> Mask:
-        """Where the open is no price that anyone traded at: missing, out of range, or tied to the last close."""
+        """Where the open is no price that anyone traded at: false, or tied to the last close."""
         stale = np.zeros_like(self.traded)
         for column, instrument in enumerate(self.instruments):
             days = np.flatnonzero(self.traded[:, column])
@@ -114,7 +129,7 @@ class Panel:
             # An index opens before most of its stocks do, so its gaps must be larger to be believed.
             least_gap = 0.15 if instrument.board == "index" else 0.03
             stale[days, column] = stale_opens(self.open[days, column], close, least_gap)
-        return stale | (self.open > self.high) | (self.open < self.low)
+        return stale | self.false_opens
 
     @cached_property
     def fill_price(self) -> Floats:

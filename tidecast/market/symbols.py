@@ -19,8 +19,15 @@ HONG_KONG = re.compile(r"(\d{1,5})\.(?:HK|XHKG|SEHK)|(?:HK|HKEX)[.:]?(\d{1,5})|(
 SIMULATED = re.compile(r"SIM\d{3,}\.SH")
 US_TICKER = re.compile(r"(?:US\.|NASDAQ:|NYSE:)?([A-Z]{1,5})(?:[.-]([A-C]))?(?:\.(?:US|O|OQ|N))?")
 BOARDS = {
-    "SH": {"000": "index", "60": "main", "68": "star", "5": "etf", "900": "b-share"},
-    "SZ": {"399": "index", "00": "main", "30": "chinext", "15": "etf", "20": "b-share"},
+    "SH": {"000": "index", "60": "main", "68": "star", "5": "etf", "900": "b-share", "11": "bond"},
+    "SZ": {
+        "399": "index",
+        "00": "main",
+        "30": "chinext",
+        **dict.fromkeys(["15", "16", "18"], "etf"),
+        "20": "b-share",
+        "12": "bond",
+    },
     "BJ": {"899": "index", "920": "bse", "43": "bse", "83": "bse", "87": "bse"},
 }
 INDICES: dict[str, Market] = {

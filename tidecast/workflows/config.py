@@ -136,7 +136,9 @@ def choose_strategy(values: dict[str, Any], notes: list[str]) -> Any:
     overlays = {key: values[key] for key in Overlays.model_fields if key in values and key not in own}
     if overlays and is_backtrader(kind):
         raise SettingError(
-            "strategy", next(iter(overlays)), "is not one of the class's params. Place the orders in it."
+            "strategy",
+            next(iter(overlays)),
+            "does not apply to a backtrader strategy, which places its own orders. Remove it.",
         )
     known = ["name", *own, *Overlays.model_fields]
     values = without_leftovers("strategy", STRATEGIES, values, known, notes)

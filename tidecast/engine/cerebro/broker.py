@@ -78,6 +78,16 @@ class Broker(bt.BrokerBase):
 
     get_cash, get_value = getcash, getvalue
 
+    @property
+    def fundshares(self) -> float:
+        return self.startingcash / 100
+
+    @property
+    def fundvalue(self) -> float:
+        return self.value / self.fundshares
+
+    get_fundshares, get_fundvalue = fundshares.fget, fundvalue.fget  # type: ignore[attr-defined]
+
     def getposition(self, data: Any) -> Any:
         return self.positions[data]
 
@@ -122,9 +132,8 @@ class Broker(bt.BrokerBase):
     def send(self, order: Any) -> None:
         parent = self.numbers.get(order.parent.ref, 0) if order.parent else 0
         orphaned = order.parent and not parent and not order.parent.executed.size
-        for step in (order.reject,) if self.bar < self.first or orphaned else (order.submit, order.accept):
-            step(self)
-            self.notifications.append(order.clone())
+        (order.reject if self.bar < self.first or orphaned else order.submit)(self)
+        self.notifications.append(order.clone())
         if order.alive():
             number = tickets.send(
                 self.office.books,
@@ -190,6 +199,10 @@ class Broker(bt.BrokerBase):
             return
         if self.bar < 0:
             self.supervise()
+        for order in self.working.values():
+            if order.status == order.Submitted:
+                order.accept(self)
+                self.notifications.append(order.clone())
         self.settle(self.upcoming)
         self.upcoming = next(self.bars, None)
         for order in self.working.values():

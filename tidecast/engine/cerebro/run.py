@@ -16,6 +16,8 @@ from tidecast.market.panel import Panel
 from tidecast.progress import progress_bar
 from tidecast.usercode import describe_failure, user_frames
 
+TIMEFRAMES = {name.lower(): number for number, name in enumerate(bt.TimeFrame.Names) if name}
+
 
 class Targets(bt.Strategy):
     """Runs the strategy `follow`, such as `tidecast.TopK(k=5)`, with the same fills as outside Cerebro."""
@@ -53,6 +55,7 @@ def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, se
         raise TidecastError("next_open would trade at an open that it has seen. Move its orders to next.")
     cerebro = bt.Cerebro(stdstats=False)
     cerebro.broker = broker
+    cerebro.addobserver(bt.observers.Broker)  # of the default ones, the only one that analyzers read
     for symbol in broker.symbols:
         cerebro.adddata(Feed(broker, symbol))
     cerebro.addstrategy(strategy, **parameters)
@@ -82,6 +85,10 @@ def add(adder: Callable[..., None], table: Mapping[str, Any], base: type, librar
         raise TidecastError(f"[backtrader] names no {base.__name__.lower()} with {name}. {suggest(str(name), kinds)}")
     for key in sorted(parameters.keys() - {"_name", *parameters_of(kind)}):
         raise TidecastError(f"[backtrader]: {kind.__name__} has no param {key}. {suggest(key, parameters_of(kind))}")
+    if isinstance(unit := parameters.get("timeframe"), str):
+        if unit.lower() not in TIMEFRAMES:
+            raise TidecastError(f"[backtrader]: {kind.__name__} has no timeframe {unit}. {suggest(unit, TIMEFRAMES)}")
+        parameters["timeframe"] = TIMEFRAMES[unit.lower()]
     adder(kind, **parameters)
 
 
