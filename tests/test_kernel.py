@@ -5,12 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tidecast.models.nets.gru_module import GruAttentionModule
+from tidecast.models.nets.kernel_learner import KernelLearner, under_torch_names
 
 from tidecast import Training
 from tidecast.models.contract import Windows
 from tidecast.models.nets import gru_kernel
-from tidecast.models.nets.gru_module import GruAttentionModule
-from tidecast.models.nets.kernel_learner import KernelLearner, under_torch_names
 from tidecast.models.nets.torch_learner import TorchLearner, seeded, weights_of
 
 

@@ -1,9 +1,14 @@
 """Loads users' own classes, and points at their own line when one fails."""
 
+import hashlib
 import importlib.util
+import inspect
+import pkgutil
+import re
 import sys
 import sysconfig
 import traceback
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +18,7 @@ LIBRARIES = [
     Path(__file__).parent,
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
 ]
+LOADED: set[str] = set()  # users' files, whose objects may be of a library's class
 
 
 def is_reference(name: object) -> bool:
@@ -20,23 +26,58 @@ def is_reference(name: object) -> bool:
     return isinstance(name, str) and (".py:" in name or name.endswith(".py"))
 
 
-def reference_to(kind: Any) -> str:
-    """A class from a notebook has no file, and gets the name of one to save it in."""
+def is_import_path(name: str) -> bool:
+    """Whether it has the form package.module.Class or package.module:Class."""
+    return bool(re.fullmatch(r"[A-Za-z_]\w*([.:][A-Za-z_]\w*)+", name))
+
+
+def reference_to(thing: Any) -> str:
+    """What is from a notebook has no file, and gets the name of one to save it in."""
+    kind = thing if hasattr(thing, "__name__") else type(thing)
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return f"{file or 'my_strategy.py'}:{kind.__name__}"
+    return f"{kind.__module__ if file and is_library(file) else file or 'notebook.py'}:{kind.__name__}"
+
+
+def fingerprint(value: Any, maker: Any) -> str:
+    """Changes with `value`, with any loaded file beside that of `maker`, and with the version of its library."""
+    import cloudpickle
+
+    try:
+        digest = hashlib.sha256(cloudpickle.dumps(value))
+    except Exception:
+        return uuid.uuid4().hex  # nothing is known to be the same as it
+    module = inspect.getmodule(maker) or inspect.getmodule(type(maker))
+    folders = {
+        Path(file).parent for file in [getattr(module, "__file__", None), *LOADED] if file and not is_library(file)
+    }
+    files = {getattr(loaded, "__file__", None) for loaded in list(sys.modules.values())} if folders else set()
+    for file in sorted(file for file in files if isinstance(file, str) and not is_library(file)):
+        if folders & set(Path(file).parents) and Path(file).is_file():
+            digest.update(Path(file).read_bytes())
+    library = sys.modules.get(getattr(module, "__name__", "").partition(".")[0])
+    return f"{digest.hexdigest()} {getattr(library, '__version__', '')}"
 
 
 def load_class(reference: str) -> Any:
+    """Or a function, or any other object."""
+    if not is_reference(reference):
+        try:
+            return pkgutil.resolve_name(reference)
+        except (ImportError, AttributeError) as error:
+            raise TidecastError(
+                f"{reference} cannot be imported: {error}. Check the name, or install its package."
+            ) from None
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py"):
-        raise TidecastError(f"Name the class or function too, as in {reference}:MyStrategy.")
+        raise TidecastError(f"Name the class or function too, as in {reference}:Mine.")
     path = Path(file)
     if not path.is_file():
-        raise TidecastError(f"There is no file {path}. Check the path in strategy.name.")
+        raise TidecastError(f"There is no file {path}. Check the path in the config.")
     spec = importlib.util.spec_from_file_location(f"tidecast_user_{path.stem}", path)
     assert spec is not None
     # backtrader looks a class's module up by name.
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    LOADED.add(str(path))
     sys.path.insert(0, str(path.parent))
     try:
         # From the source: cached bytecode would miss an edit made within the same second.

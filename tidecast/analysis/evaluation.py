@@ -14,6 +14,7 @@ from tidecast.analysis.caveats import accuracy_caveats
 from tidecast.analysis.performance import Performance
 from tidecast.analysis.significance import Interval, alpha_interval
 from tidecast.analysis.verdict import Verdict, judge
+from tidecast.errors import some
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 
@@ -30,13 +31,15 @@ class Evaluation:
     orders: pd.DataFrame
     events: pd.DataFrame
     ambiguous_bars: int
+    failed_fits: list[str]
     benchmark_name: str
     benchmark_bars: Panel  # `panel` itself, unless the user chose others
     remarks: list[str]  # on the data and the settings
 
     @cached_property
     def notes(self) -> list[str]:
-        return accuracy_caveats(self.accuracy) + self.remarks
+        failed = f"Fits that failed, and so gave no forecast: {some(self.failed_fits, '; ')}."
+        return [failed] * bool(self.failed_fits) + accuracy_caveats(self.accuracy) + self.remarks
 
     @cached_property
     def benchmark(self) -> Floats:
@@ -105,6 +108,8 @@ class Evaluation:
 
     @cached_property
     def verdict(self) -> tuple[Verdict, str]:
+        if self.failed_fits and not self.accuracy.bars:
+            return "no-skill", "No skill: every fit diverged or went constant, so there was no forecast to trade."
         word, sentence = judge(self.accuracy, self.judged_days, self.strategy.total_return, self.alpha, self.horizon)
         return word, f"{sentence} The data is simulated." if self.panel.simulated else sentence
 
@@ -143,5 +148,6 @@ class Evaluation:
             "rmse": accuracy.rmse,
             "rmse_no_change": accuracy.rmse_no_change,
             "rmse_ratio": accuracy.rmse_ratio,
+            "failed_fits": self.failed_fits,
             "notes": self.notes,
         }

@@ -66,7 +66,7 @@ def load_actions(source: Any, panel: Panel) -> tuple[NDArray[np.void], list[str]
     unchecked = [symbol for column, symbol in enumerate(panel.symbols) if is_unchecked(panel, declared, column)]
     undeclared = len(set(zip(*panel.ex_ratios[:2], strict=True)) - set(found))
     notes = {
-        f"Ex-dates that the bars show and data.actions lacks: {undeclared:,}. They are reinvested, untaxed.": undeclared,
+        f"Ex-dates that the bars show and data.actions lacks: {undeclared:,}, reinvested free of tax.": undeclared,
         f"The prices of {some(unchecked)} are taken for raw. If they are adjusted, dividends count twice.": unchecked,
     }
     return declared, [note for note, applies in notes.items() if applies]

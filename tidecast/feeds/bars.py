@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,11 +10,11 @@ import pandas as pd
 
 from tidecast.errors import TidecastError, suggest
 from tidecast.feeds.actions import load_actions
-from tidecast.feeds.header import Headings
+from tidecast.feeds.header import Headings, simplify
 from tidecast.feeds.instruments import check_lifetimes, describe
 from tidecast.feeds.intraday import all_intraday, within_hours
 from tidecast.feeds.keys import read_tables, without_repeats
-from tidecast.feeds.layout import fill_calendar, lay_out, with_actions, with_references
+from tidecast.feeds.layout import EXTRA, fill_calendar, lay_out, with_actions, with_references
 from tidecast.feeds.members import load_members
 from tidecast.feeds.settings import Data
 from tidecast.feeds.table import Table
@@ -41,7 +42,11 @@ RANGE_SLACK = 0.01  # real bars stray outside their own high and low by a tick o
 
 
 def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
-    rows, tables = read_tables(data.bars, HEADINGS, ["close"], data.market, read_bars)
+    # One of the user's own columns may be one that is read anyway.
+    ours = {spelling: column for column, spellings in HEADINGS.items() for spelling in spellings}
+    extras = {EXTRA + name: ours.get(simplify(name), EXTRA + name) for name in data.columns or []}
+    headings = {**{column: [simplify(column.removeprefix(EXTRA))] for column in extras.values()}, **HEADINGS}
+    rows, tables = read_tables(data.bars, headings, ["close"], data.market, partial(read_bars, extras=extras))
     known = {instrument.symbol: instrument for table in tables for instrument in table.instruments}
     if data.instruments is not None:
         known = describe(data.instruments, known, data.market)
@@ -66,8 +71,9 @@ def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
     return with_references(replace(panel, notes=strays + notes))
 
 
-def read_bars(table: Table, symbols: pd.Series, market: Market) -> pd.DataFrame:
-    bars = pd.DataFrame({column: table.numbers(column) for column in HEADINGS}, table.rows.index)
+def read_bars(table: Table, symbols: pd.Series, market: Market, extras: dict[str, str]) -> pd.DataFrame:
+    columns = {column: column for column in HEADINGS} | extras
+    bars = pd.DataFrame({name: table.numbers(column) for name, column in columns.items()}, table.rows.index)
     moments = read_moments(table, symbols, market)
     bars["date"], bars["timed"] = moments, is_intraday(moments)
     bars["suspended"] = (bars["suspended"] > 0) | (bars.pop("trade_status") == 0)

@@ -14,6 +14,7 @@ from tidecast.market.rules import Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument
 
 MAX_CELLS = 50_000_000  # symbols x bars; every A-share's days since 1990 are about this
+EXTRA = "column "  # before the name of a user's own column
 ROUNDING_NOISE = 2e-4  # adj_close has few digits, so adj_close / close wobbles between ex-dates
 
 
@@ -77,6 +78,7 @@ def lay_out(rows: pd.DataFrame, dates: Dates, instruments: tuple[Instrument, ...
         has_ex_dates=np.logical_or.reduce(np.isfinite(pre_close) | np.isfinite(adj_factor) | np.isfinite(adj_ratio)),
         rules=rules,
         declared=np.zeros(0, DECLARED),
+        extras={column.removeprefix(EXTRA): grid(column) for column in rows if column.startswith(EXTRA)},
     )
 
 

@@ -36,4 +36,5 @@ class Data(Section):
     instruments: Source | None = None
     members: Source | None = None
     actions: Source | None = None
+    columns: Annotated[list[str], BeforeValidator(as_names)] | None = None
     volume_unit: float | None = Field(default=None, gt=0, le=1e8)

@@ -68,3 +68,23 @@ def simulate(symbols: int = 50, days: int = 1500, seed: int = 0, signal: float =
         "text": [f"Simulated: {name} {story}" for name, story in zip(names[columns], news, strict=True)],
     }
     return SimulatedMarket(bars, pd.DataFrame(headlines))
+
+
+def trending(seed: int, days: int, carry: float, symbol: str) -> pd.DataFrame:
+    """One symbol under no rules, whose daily move carries over `carry` of the last."""
+    random = np.random.default_rng(seed)
+    moves = random.normal(0, 0.015, days)
+    for day in range(1, days):
+        moves[day] += carry * moves[day - 1]
+    close = 100 * np.cumprod((1 + random.normal(0, 0.003, days)) * (1 + moves))
+    opens, wicks = close / (1 + moves), np.abs(random.normal(0, 0.004, (2, days)))
+    prices = {
+        "open": opens,
+        "high": np.maximum(opens, close) * (1 + wicks[0]),
+        "low": np.minimum(opens, close) * (1 - wicks[1]),
+        "close": close,
+    }
+    volume = np.round(random.lognormal(14, 0.4, days))
+    return pd.DataFrame(
+        {"date": pd.bdate_range("2015-01-05", periods=days), "symbol": symbol, **prices, "volume": volume}
+    )

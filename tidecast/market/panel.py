@@ -48,6 +48,7 @@ class Panel:
     has_ex_dates: Mask  # (symbol,): whether the data tells of dividends and splits
     rules: Rulebook
     declared: NDArray[np.void]
+    extras: dict[str, Floats] = field(default_factory=dict)  # the user's own columns
     notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
 
     @property

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +30,19 @@ def path_for(*ingredients: object) -> Path:
     return Path(folder).expanduser() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
 
 
+def fetch(keys: Sequence[tuple[object, ...]], make: Callable[[], list[Fit]]) -> tuple[list[Fit], bool]:
+    """A fit for each key, and whether they were there already. With no keys, nothing is looked up or kept."""
+    paths = [path_for(*key) for key in keys]
+    stored = [fit for fit in map(load, paths) if fit]
+    if paths and len(stored) == len(paths):
+        return stored, True
+    fits = make()
+    for path, fit in zip(paths, fits, strict=False):
+        if all(array.dtype != object for array in fit.weights.values()):
+            store(path, fit)
+    return fits, False
+
+
 def load(path: Path) -> Fit | None:
     """None if the fit is absent or damaged, and so has to be made."""
     try:
@@ -41,5 +56,11 @@ def load(path: Path) -> Fit | None:
 def store(path: Path, fit: Fit) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    draft.write_bytes(save(fit.weights, {"training_windows": str(fit.training_windows)}))
-    draft.replace(path)
+    draft.write_bytes(
+        save(
+            {name: array.copy("C") for name, array in fit.weights.items()},
+            {"training_windows": str(fit.training_windows)},
+        )
+    )
+    with suppress(PermissionError):  # on Windows, another thread has just made the same file and is reading it
+        draft.replace(path)

@@ -10,16 +10,16 @@ from tidecast.market.rules import Floats
 from tidecast.models.contract import Examples, Fit, Model, Weights, Windows
 from tidecast.models.settings import Training
 
-CHUNK = 1024
-
 
 class Ridge(Model):
+    """Ridge regression on the flattened window."""
+
     name: Literal["ridge"] = "ridge"
     # A prior that one scaled input moves the scaled label by about 1 / sqrt(alpha), or 0.03.
-    alpha: float = Field(1000.0, gt=0)
+    alpha: float = Field(1000.0, gt=0, description="the penalty")
 
     def fit(self, examples: Examples, training: Training, seed: int) -> Fit:
-        size = self.window * examples.windows.features.shape[1] + 1
+        size = self.window * examples.windows.width + 1
         gram, moments = np.diag([*[self.alpha] * (size - 1), 0.0]), np.zeros(size)
         for chunk, inputs in flattened(examples.windows):
             gram += inputs.T @ inputs
@@ -36,9 +36,6 @@ class Ridge(Model):
 
 def flattened(windows: Windows) -> Iterator[tuple[slice, Floats]]:
     """A few windows at a time, each as one row that ends in a 1 for the intercept."""
-    for first in range(0, len(windows), CHUNK):
-        chunk = slice(first, first + CHUNK)
-        batch = windows[chunk].batch()
-        inputs = np.ones((len(batch), batch[0].size + 1))
-        inputs[:, :-1] = batch.reshape(len(batch), -1)
-        yield chunk, inputs
+    for chunk in windows.chunks():
+        flat = windows[chunk].flat()
+        yield chunk, np.column_stack([flat, np.ones(len(flat))])

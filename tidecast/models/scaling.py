@@ -19,9 +19,8 @@ class Scaler(NamedTuple):
     def scale(self, values: NDArray[Any]) -> Features:
         # What never varied in training has taught the model nothing, and stays at zero.
         gain = np.divide(1, self.spread, out=np.zeros_like(self.spread), where=self.spread > 0)
-        scaled: Features = (values.astype(np.float32, copy=False) - self.centre.astype(np.float32)) * gain.astype(
-            np.float32
-        )
+        scaled: Features = np.subtract(values, self.centre, dtype=np.float32, order="C")
+        scaled *= gain.astype(np.float32)
         return np.clip(scaled, -CLIP, CLIP, out=scaled)
 
     def unscale(self, scaled: Floats) -> Floats:
@@ -29,9 +28,10 @@ class Scaler(NamedTuple):
 
 
 def fit_scaler(values: NDArray[Any], kind: str = "standard") -> Scaler:
-    values = values.astype(float)
     if kind == "min-max":
-        centre, spread = values.min(axis=0), np.ptp(values, axis=0)
+        centre, spread = values.min(axis=0).astype(float), np.ptp(values, axis=0).astype(float)
     else:
-        centre, spread = values.mean(axis=0), values.std(axis=0)
+        # A column at a time, since all of them in double precision would be the largest thing in a run.
+        columns = (column.astype(float) for column in values.reshape(len(values), -1).T)
+        centre, spread = np.array([(column.mean(), column.std()) for column in columns]).T
     return Scaler(np.atleast_1d(centre), np.atleast_1d(np.where(spread > 1e-9, spread, 0)))

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from tidecast.section import Day, Section
 
+VALIDATION_SHARE = 0.2
+
 
 class Training(Section):
     test_start: Day | None = None
@@ -16,6 +18,6 @@ class Training(Section):
     epochs: int = Field(50, ge=1, le=100_000)
     patience: int = Field(5, ge=0)
     batch_size: int = Field(64, ge=1, le=65_536)
-    learning_rate: float = Field(0.003, gt=0, le=10)
+    learning_rate: float | None = Field(None, gt=0, le=10)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: int | None = Field(None, ge=1, le=1024)

@@ -1,7 +1,10 @@
 """One pooled model over all symbols, refitted as time passes, and asked only about what it has not seen."""
 
-import hashlib
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,12 +14,13 @@ from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.models import cache
-from tidecast.models.contract import Examples, Fit, Model, Rows, Windows
-from tidecast.models.features import Dataset, build_dataset
-from tidecast.models.scaling import Scaler, fit_scaler
+from tidecast.models.contract import Fit, Model
+from tidecast.models.fitting import Fitter, failure_of, fitter_for
 from tidecast.models.schedule import Fold, plan_folds
 from tidecast.models.settings import Training
 from tidecast.progress import progress_bar
+
+Answer = TypeVar("Answer")
 
 # Which settings of [training] say when and where to fit, and leave a fit as it is.
 SCHEDULING = {"test_start", "refit", "seeds", "seed", "workers"}
@@ -28,99 +32,99 @@ class Forecasts:
     training_windows: int = 0
     trained: int = 0
     cached: int = 0
+    failures: list[str] = field(default_factory=list)
 
     @property
     def scores(self) -> Floats:
-        return np.asarray(sum(self.by_seed) / len(self.by_seed))
+        return mean_of([(1, scores) for scores in self.by_seed])
 
 
-@dataclass(frozen=True)
-class Walk:
-    dataset: Dataset
-    model: Model
-    training: Training
-    usable: Rows  # the bars that end a whole window, by date and then by symbol
-
-    @property
-    def gap(self) -> int:
-        """Days from a decision until its label is known."""
-        return 1 + self.training.horizon
-
-    def between(self, first: int, stop: int) -> Rows:
-        return self.usable[slice(*np.searchsorted(self.dataset.days[self.usable], [first, stop]))]
-
-    def training_rows(self, fold: Fold) -> Rows:
-        """Those whose label was known at the close before the fold."""
-        rows = self.between(0, fold.first - self.gap)
-        return rows[~np.isnan(self.dataset.labels[rows])]
-
-    def digest(self, fold: Fold) -> str:
-        """Of all that the fold's fits can see."""
-        data, rows = self.dataset, self.training_rows(fold)
-        digest = hashlib.sha256()
-        for part in (data.features[data.days < fold.first], data.labels[rows], data.days[rows], data.ages[rows]):
-            digest.update(part.data)
-        return digest.hexdigest()
-
-    def fit(self, fold: Fold, seed: int) -> Fit:
-        """The model's fit, with the scalers that go with it."""
-        data, rows = self.dataset, self.training_rows(fold)
-        features, labels = fit_scaler(data.features[rows], self.model.scaler), fit_scaler(data.labels[rows])
-        windows = Windows(features.scale(data.features), rows, self.model.window)
-        examples = Examples(windows, labels.scale(data.labels[rows]), data.days[rows], self.gap)
-        fit = self.model.fit(examples, self.training, seed)
-        if not all(np.isfinite(weights).all() for weights in fit.weights.values()):
-            raise TidecastError(f"{self.model.name} diverged in training. Lower training.learning_rate.")
-        scalers = {"feature_scaler": np.array(features), "label_scaler": np.array(labels)}
-        return Fit(fit.weights | scalers, fit.training_windows)
-
-    def predict(self, fit: Fit, rows: Rows) -> Floats:
-        features = Scaler(*fit.weights["feature_scaler"]).scale(self.dataset.features)
-        scaled = self.model.predict(fit.weights, Windows(features, rows, self.model.window))
-        return Scaler(*fit.weights["label_scaler"]).unscale(scaled)
-
-    def forecast(self, fold: Fold, digest: str, member: int) -> tuple[int, Rows, Floats, int, bool]:
-        """One member of the ensemble on one fold: its rows, scores, training windows, and whether cached."""
-        rows, seed = self.between(fold.first, fold.stop), self.training.seed + member
-        if not self.model.learns:
-            return member, rows, self.model.predict({}, Windows(self.dataset.features, rows, 1)), 0, False
-        path = cache.path_for(digest, self.model.model_dump(), self.training.model_dump(exclude=SCHEDULING), seed)
-        stored = cache.load(path)
-        fit = stored or self.fit(fold, seed)
-        if not stored:
-            cache.store(path, fit)
-        return member, rows, self.predict(fit, rows), fit.training_windows, stored is not None
-
-
-def start_walk(panel: Panel, model: Model, training: Training) -> Walk:
-    dataset = build_dataset(panel, training.horizon)
-    usable = np.flatnonzero(dataset.ages >= (model.window - 1 if model.learns else 0))
-    training = training.model_copy(update={"device": model.device(training)})
-    return Walk(dataset, model, training, usable[np.argsort(dataset.days[usable], kind="stable")])
-
-
-def walk_forward(panel: Panel, model: Model, training: Training) -> Forecasts:
-    walk = start_walk(panel, model, training)
-    folds = plan_folds(panel.dates, training)
-    if model.learns and len(walk.training_rows(folds[0])) < 2:
-        raise TidecastError(
-            f"There is nothing to learn from before {panel.dates[folds[0].first]}: the bars start on "
-            f"{panel.dates[0]}, and a window takes {model.window}. Set training.test_start to a later date."
+def mean_of(parts: Sequence[tuple[float, Floats]]) -> Floats:
+    """Weighted, over those that have a forecast."""
+    if len(parts) == 1:
+        return parts[0][1]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(
+            sum(share * np.nan_to_num(x) for share, x in parts) / sum(share * ~np.isnan(x) for share, x in parts)
         )
-    members = training.seeds if model.seeded else 1
-    # The longest fits go first, so that no core waits for one at the end.
-    digests = ((fold, walk.digest(fold)) for fold in reversed(folds))
-    jobs = (delayed(walk.forecast)(fold, digest, member) for fold, digest in digests for member in range(members))
-    pool = Parallel(training.workers or -1, backend="threading", return_as="generator_unordered")
 
-    by_seed = np.full((members, *panel.close.shape), np.nan)
-    fits = len(folds) * members
-    training_windows = cached = 0
-    # One BLAS thread a fit: its sums then come out the same on any number of cores.
-    with threadpool_limits(1, "blas"), progress_bar(f"Fitting {model.name}", fits) as advance:
-        for member, rows, scores, windows, was_cached in pool(jobs):
-            by_seed[member, walk.dataset.days[rows], walk.dataset.columns[rows]] = scores
-            training_windows += windows
-            cached += was_cached
-            advance()
-    return Forecasts(by_seed, training_windows, fits - cached if model.learns else 0, cached)
+
+def combined(parts: Sequence[tuple[float, Forecasts]]) -> Forecasts:
+    forecasts = [part for _, part in parts]
+    return Forecasts(
+        mean_of([(share, part.by_seed) for share, part in parts]),
+        sum(part.training_windows for part in forecasts),
+        sum(part.trained for part in forecasts),
+        sum(part.cached for part in forecasts),
+        [failure for part in forecasts for failure in part.failures],
+    )
+
+
+def side_by_side(jobs: Iterable[Callable[[], Answer]], count: int, training: Training, title: str) -> Iterator[Answer]:
+    """Each on one thread, so that its sums come out the same on any number of cores. A GPU takes one at a time."""
+    pool = Parallel(
+        1 if training.device == "cuda" else training.workers or -1, backend="threading", return_as="generator"
+    )
+
+    def alone(job: Callable[[], Answer]) -> Answer:
+        if torch := sys.modules.get("torch"):
+            getattr(torch, "set_num_threads", id)(1)  # another thread may still be importing it
+        return job()
+
+    threads = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else None
+    try:
+        with threadpool_limits(1), progress_bar(title, count) as advance:
+            for answer in pool(delayed(alone)(job) for job in jobs):
+                yield answer
+                advance()
+    finally:
+        if threads:
+            sys.modules["torch"].set_num_threads(threads)
+
+
+def fit_folds(
+    panel: Panel, fitter: Fitter, folds: Sequence[Fold], reuse: bool = True
+) -> Iterator[tuple[Fold, int, Fit, Floats, bool]]:
+    """For each fold and seed: the fit, its scores, and whether it was cached."""
+    model, training = fitter.model, fitter.training
+    if model.learns and len(fitter.training_rows(folds[0].first)) < 2:
+        raise TidecastError(
+            f"There is nothing to learn from before {panel.dates[min(folds[0].first, len(panel.dates) - 1)]}: "
+            f"the bars start on {panel.dates[0]}, and a window takes {model.window}. "
+            "Set training.test_start to a later date."
+        )
+    settings = model.identity(), training.model_dump(exclude=SCHEDULING)
+
+    def work(fold: Fold, digest: str, seeds: Sequence[int]) -> list[tuple[Fold, int, Fit, Floats, bool]]:
+        keys = [(digest, *settings, seed) for seed in seeds] if reuse and model.learns else []
+        fits, cached = cache.fetch(keys, partial(fitter.fit, fold.first, seeds))
+        rows = fitter.between(fold.first, fold.stop)
+        return [
+            (fold, seed, fit, fitter.predict(fit.weights, rows), cached) for seed, fit in zip(seeds, fits, strict=True)
+        ]
+
+    teams = [list(fitter.seeds)] if training.device == "cuda" else [[seed] for seed in fitter.seeds]
+    # The longest fits go first, so that no core waits for one at the end.
+    digests = ((fold, fitter.digest(fold.first)) for fold in reversed(folds))
+    jobs = (partial(work, fold, digest, seeds) for fold, digest in digests for seeds in teams)
+    for answers in side_by_side(jobs, len(folds) * len(teams), training, f"Fitting {model.name}"):
+        yield from answers
+
+
+def walk_part(panel: Panel, model: Model, training: Training, reuse: bool) -> Forecasts:
+    fitter = fitter_for(panel, model, training)
+    by_seed = np.full((len(fitter.seeds), *panel.close.shape), np.nan)
+    training_windows, cached, failures = 0, [], []
+    for fold, seed, fit, scores, was_cached in fit_folds(panel, fitter, plan_folds(panel.dates, training), reuse):
+        rows = fitter.between(fold.first, fold.stop)
+        by_seed[seed - training.seed, fitter.dataset.days[rows], fitter.dataset.columns[rows]] = scores
+        training_windows += fit.training_windows
+        cached += [was_cached] * model.learns
+        if failure := failure_of(fit.weights):
+            failures.append(f"{model.name} for {panel.days[fold.first]}, seed {seed}, {failure}")
+    return Forecasts(by_seed, training_windows, cached.count(False), cached.count(True), sorted(failures))
+
+
+def walk_forward(panel: Panel, model: Model, training: Training, reuse: bool = True) -> Forecasts:
+    """Without `reuse`, no fit is taken from the cache or left in it."""
+    return combined([(share, walk_part(panel, part, training, reuse)) for share, part in model.parts()])

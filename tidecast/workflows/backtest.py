@@ -21,13 +21,21 @@ from tidecast.feeds.scores import load_scores
 from tidecast.feeds.settings import Data
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
-from tidecast.models.schedule import first_test_date
+from tidecast.models.contract import Model
+from tidecast.models.dataset import columns_for
+from tidecast.models.schedule import first_test_date, plan_folds
+from tidecast.models.settings import Training
 from tidecast.models.walkforward import Forecasts, walk_forward
 from tidecast.progress import progress_bar
-from tidecast.workflows.config import Config, Scores
+from tidecast.workflows import saved
+from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
+from tidecast.workflows.folders import check_free
+from tidecast.workflows.model_choice import Saved, Scores
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
-from tidecast.workflows.result import Result, check_free
+from tidecast.workflows.result import Result
+
+Source = Model | Scores | saved.Trained
 
 
 def backtest(
@@ -41,16 +49,26 @@ def backtest(
     settings, notes = load_config(config, overrides)
     if out is not None:
         check_free(Path(out))
-    panel = read_panel(settings)
-    benchmark_name, benchmark = choose_benchmark(settings.data, panel)
-    forecasts = forecast(settings, panel, notes)
-    scores = forecasts.scores
-    first = first_decision(panel, scores)
+    settings, source = with_source(settings)
+    panel = read_panel(settings, source)
+    benchmark = choose_benchmark(settings.data, panel)
+    result = try_out(settings, panel, forecast(source, settings.training, panel, notes), benchmark, notes)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def try_out(
+    settings: Config, panel: Panel, forecasts: Forecasts, yardstick: tuple[str, Panel], notes: list[str]
+) -> Result:
+    """Trades the forecasts, and judges them."""
+    scores, (benchmark_name, benchmark) = forecasts.scores, yardstick
+    first = first_decision(panel, forecasts, settings.training)
     check_covers(benchmark, panel, first)
     statement, analyses = trade(settings, panel, scores, first, notes)
 
     evaluation = Evaluation(
-        title=f"{settings.model.name} with {settings.strategy.name.rpartition(':')[2]}",
+        title=f"{settings.model.name.rpartition(':')[2]} with {settings.strategy.name.rpartition(':')[2]}",
         panel=panel,
         scores=scores,
         seed_scores=forecasts.by_seed,
@@ -60,42 +78,54 @@ def backtest(
         orders=statement.orders,
         events=statement.events,
         ambiguous_bars=statement.ambiguous_bars,
+        failed_fits=forecasts.failures,
         benchmark_name=benchmark_name,
         benchmark_bars=benchmark,
         remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first) + notes,
     )
-    result = Result(
+    return Result(
         resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
     )
-    if out is not None:
-        result.save(out)
-    return result
 
 
-def read_panel(settings: Config) -> Panel:
+def with_source(settings: Config) -> tuple[Config, Source]:
+    """What the forecasts will come from. A saved model brings its horizon with it."""
+    if not isinstance(settings.model, Saved):
+        return settings, settings.model
+    trained = saved.load(settings.model)
+    return replace(settings, training=settings.training.model_copy(update={"horizon": trained.horizon})), trained
+
+
+def read_panel(settings: Config, source: Source) -> Panel:
+    model = source.model if isinstance(source, saved.Trained) else source
+    columns = [*(settings.data.columns or []), *(columns_for(model) if isinstance(model, Model) else [])]
     with progress_bar("Reading bars"):
-        panel = load_bars(settings.data, settings.rules.rulebook())
+        panel = load_bars(settings.data.model_copy(update={"columns": columns}), settings.rules.rulebook())
     check_tradable(panel, settings.account)
     return panel
 
 
-def first_decision(panel: Panel, scores: Floats) -> int:
-    """The first bar on which a member has a forecast."""
-    scored = (~np.isnan(scores) & panel.members).any(axis=1)
+def first_decision(panel: Panel, forecasts: Forecasts, training: Training) -> int:
+    """The first bar on which a member has a forecast, or would have had if no fit had failed."""
+    scored = (~np.isnan(forecasts.by_seed).all(axis=0) & panel.members).any(axis=1)
+    if forecasts.failures:
+        return plan_folds(panel.dates, training)[0].first
     if not scored.any():
         raise TidecastError("There is no forecast in the test period. Set training.test_start to an earlier date.")
     return int(np.argmax(scored))
 
 
-def forecast(settings: Config, panel: Panel, notes: list[str]) -> Forecasts:
-    start = settings.training.test_start
-    if isinstance(settings.model, Scores):
-        scores, misfits = load_scores(settings.model.path, panel)
+def forecast(source: Source, training: Training, panel: Panel, notes: list[str]) -> Forecasts:
+    if isinstance(source, saved.Trained):
+        notes.append(f"The saved {source.model.name} learnt from bars up to {source.until}.")
+        return source.forecast(panel, training)
+    if isinstance(source, Scores):
+        scores, misfits = load_scores(source.path, panel)
         notes += [*misfits, "The scores are taken on trust: each must use nothing later than the close of its date."]
-        if start:
-            scores[panel.dates < np.datetime64(start)] = np.nan
+        if training.test_start:
+            scores[panel.dates < np.datetime64(training.test_start)] = np.nan
         return Forecasts(scores[None])
-    return walk_forward(panel, settings.model, settings.training)
+    return walk_forward(panel, source, training)
 
 
 def trade(
@@ -143,6 +173,6 @@ def check_covers(benchmark: Panel, panel: Panel, first: int) -> None:
 def resolved(settings: Config, panel: Panel) -> Config:
     """With the defaults that hang on the data filled in."""
     data, training = settings.data.model_copy(update={"market": panel.market}), settings.training
-    if not isinstance(settings.model, Scores):
+    if isinstance(settings.model, Model):
         training = training.model_copy(update={"test_start": first_test_date(panel.dates, training)})
     return replace(settings, data=data, training=training)

@@ -14,10 +14,13 @@ import tomli_w
 
 from tidecast.errors import TidecastError, suggest
 from tidecast.feeds.sources import is_sample
+from tidecast.models.contract import Model
 from tidecast.section import Section
 from tidecast.strategies.contract import Strategy
 from tidecast.usercode import is_reference
-from tidecast.workflows.config import STRATEGIES, Config, SettingError, validate
+from tidecast.workflows.choices import SettingError
+from tidecast.workflows.config import STRATEGIES, Config, validate
+from tidecast.workflows.model_choice import as_section, written
 from tidecast.workflows.own_strategy import UserStrategy
 
 Settings = str | os.PathLike[str] | Mapping[str, Any] | Config
@@ -73,11 +76,13 @@ def to_sections(given: Mapping[str, Any]) -> Sections:
     for name, values in given.items():
         if name not in sections:
             raise SettingError(name, "", f"is not a section. {suggest(name, SECTIONS)}")
-        if isinstance(values, UserStrategy):
+        if name == "model" and not isinstance(values, int | float | list):
+            values = as_section(values)
+        elif isinstance(values, UserStrategy):
             values = {"name": values.kind, **values.parameters, **values.overlays.model_dump(exclude_defaults=True)}
         elif isinstance(values, Strategy) and type(values) not in STRATEGIES.values():
             values = {**dict(values), "name": type(values)}
-        elif (isinstance(values, str) or callable(values)) and name in ("model", "strategy"):
+        elif (isinstance(values, str) or callable(values)) and name == "strategy":
             values = {"name": values}
         if not isinstance(values, Mapping | Section):
             raise SettingError(name, "", f"is a section: write [{name}], with its settings below.")
@@ -112,10 +117,22 @@ def anchored(sections: Sections, folder: Path) -> Sections:
             return os.path.abspath(folder / Path(part).expanduser())  # noqa: PTH100
         return part
 
-    own_code = [("strategy", "name")] if is_reference(sections["strategy"].get("name")) else []
-    for section, key in SOURCES + own_code:
+    def with_code(part: Any) -> Any:
+        """References to code may sit at any depth, as among an ensemble's members."""
+        if isinstance(part, dict):
+            return {
+                key: with_code(value) if key in ("name", "features", "members") else value
+                for key, value in part.items()
+            }
+        if isinstance(part, list):
+            return [with_code(item) for item in part]
+        return absolute(part) if is_reference(part) else part
+
+    for section, key in SOURCES:
         if key in sections[section]:
             sections[section][key] = map_sources(sections[section][key], absolute)
+    for section in ("model", "strategy"):
+        sections[section] = with_code(sections[section])
     return sections
 
 
@@ -125,7 +142,7 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
 
     def as_file(part: Any) -> Any:
         if not isinstance(part, pd.DataFrame):
-            return part
+            return str(part) if isinstance(part, Path) else part
         name = f"inputs/{len(frames) + 1}/unnamed.parquet"
         frames[name] = part
         return name
@@ -135,6 +152,8 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
         sections["strategy"] = {key: as_toml(value) for key, value in sections["strategy"].items()}
         sections["strategy"]["name"] = config.strategy.name
     sections["backtrader"] = as_toml(sections["backtrader"])
+    if isinstance(config.model, Model):
+        sections["model"] = as_toml(written(config.model))
     for section, key in SOURCES:
         sections[section][key] = map_sources(sections[section].get(key), as_file)
     stated = {
@@ -152,5 +171,5 @@ def as_toml(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_toml(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): as_toml(item) for key, item in value.items()}
+        return {str(key): as_toml(item) for key, item in value.items() if item is not None}
     return value if value is None or isinstance(value, int | float | str | date) else repr(value)

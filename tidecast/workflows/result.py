@@ -3,8 +3,6 @@
 import html
 import json
 import os
-import shutil
-import uuid
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +13,9 @@ import pandas as pd
 
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.report import render_report
-from tidecast.errors import TidecastError
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
+from tidecast.workflows.folders import fill_folder
 
 FORMAT_VERSION = 1
 
@@ -74,22 +72,7 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the run to a new or empty folder: all of it, or nothing."""
-        folder = Path(folder).resolve()
-        check_free(folder)
-        draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.tmp")
-        try:
-            draft.mkdir(parents=True)
-            self.write(draft)
-            if folder.exists():
-                folder.rmdir()  # fails, as does the rename, if another run has just filled it
-            draft.rename(folder)
-        except OSError as error:
-            raise TidecastError(
-                f"The run cannot be saved in {folder}: {error.strerror}. Choose another folder."
-            ) from error
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-        return folder
+        return fill_folder(folder, self.write)
 
     def write(self, folder: Path) -> None:
         settings, frames = dump_config(self.config)
@@ -106,10 +89,3 @@ class Result:
             (folder / name).parent.mkdir(parents=True)
             # Parquet cannot hold a column of mixed Python objects.
             frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "str")).to_parquet(folder / name)
-
-
-def check_free(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise TidecastError(f"{folder} already exists, and a run never overwrites anything. Choose another folder.")
-    if folder.resolve() == Path.cwd():
-        raise TidecastError("A run needs a folder of its own. Name one inside the working folder.")

@@ -1,1 +1,1 @@
-"""Neural networks: the torch modules, their compiled kernels and the trainer."""
+"""The networks as torch modules, and their training."""

@@ -1,41 +1,50 @@
 """Epochs and early stopping, for any network on any device."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
 from tidecast.market.rules import Floats
-from tidecast.models.contract import Examples, Features, Fit, Weights, Windows
-from tidecast.models.settings import Training
-
-VALIDATION_SHARE = 0.2
+from tidecast.models.contract import Examples, Fit, Rows, Weights, Windows
+from tidecast.models.kernels.machine import Lesson
+from tidecast.models.settings import VALIDATION_SHARE, Training
 
 
 class Learner(Protocol):
-    def learn(self, windows: Windows, labels: Features, training: Training) -> None:
-        """One Adam step on the mean squared error of each batch, in the order given."""
+    """Holds one net for each seed."""
 
-    def predict(self, windows: Windows) -> Floats: ...
+    def learn(self, examples: Examples, orders: Sequence[Rows], lesson: Lesson) -> None:
+        """For each batch, in each net's own order, one Adam step of each player."""
 
-    def weights(self) -> Weights:
+    def predict(self, windows: Windows) -> list[Floats]: ...
+
+    def weights(self, member: int) -> Weights:
         """A copy, under the names of the torch module's state."""
 
 
-def train(learner: Learner, examples: Examples, training: Training, seed: int) -> Fit:
-    """Keeps the epoch that did best on the latest examples or, with no patience, the last one."""
+def train(learner: Learner, examples: Examples, training: Training, lesson: Lesson, seeds: Sequence[int]) -> list[Fit]:
+    """Each net keeps the epoch that did best on the latest examples or, with no patience, the last one."""
     earlier, validation = examples.split(VALIDATION_SHARE)
     stops_early = training.patience > 0 and len(earlier) > 0
     if stops_early:
         examples = earlier
-    shuffle = np.random.default_rng(seed)
-    best, best_loss, best_epoch = None, np.inf, 0
+    shuffles = [np.random.default_rng(seed) for seed in seeds]
+    best: dict[int, tuple[float, int, Weights]] = {}
+    stopped: dict[int, int] = {}
     for epoch in range(1, training.epochs + 1):
-        order = shuffle.permutation(len(examples))
-        learner.learn(examples.windows[order], examples.labels[order], training)
-        if stops_early:
-            loss = float(np.mean((learner.predict(validation.windows) - validation.labels) ** 2))
-            if loss < best_loss:
-                best, best_loss, best_epoch = learner.weights(), loss, epoch
+        learner.learn(examples, [shuffle.permutation(len(examples)) for shuffle in shuffles], lesson)
+        for member, scores in enumerate(learner.predict(validation.windows) if stops_early else []):
+            best_loss, best_epoch, _ = best.get(member, (np.inf, 0, None))
+            with np.errstate(over="ignore", invalid="ignore"):
+                loss = float(np.mean((scores - validation.labels) ** 2))
+            if member not in stopped and loss < best_loss:
+                best[member] = loss, epoch, learner.weights(member)
             elif epoch - best_epoch >= training.patience:
-                break
-    return Fit(best or learner.weights(), epoch * len(examples))
+                stopped.setdefault(member, epoch)
+        if len(stopped) == len(seeds):
+            break
+    return [
+        Fit(best[member][2] if member in best else learner.weights(member), stopped.get(member, epoch) * len(examples))
+        for member in range(len(seeds))
+    ]

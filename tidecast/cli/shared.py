@@ -1,0 +1,43 @@
+"""What the commands have in common."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tidecast.errors import TidecastError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+ConfigFile = Annotated[Path, typer.Argument(help="The settings, in TOML.")]
+Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the run; by default, one in runs/.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting. Repeat for more.")
+]
+CONFIG = Path("config.toml")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (TidecastError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def new_folder() -> Path:
+    """The suffix keeps apart runs that start in the same second."""
+    return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
+
+
+def terminal() -> "Console":
+    """On which users' text stays text."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)

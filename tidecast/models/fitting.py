@@ -1,0 +1,140 @@
+"""One model on one table: its fits with their scalers and chosen features, and its forecasts from them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tidecast.errors import TidecastError
+from tidecast.market.panel import Panel
+from tidecast.market.rules import Floats
+from tidecast.models.contract import Examples, Features, Fit, Model, Rows, Weights, Windows, found_under, named_under
+from tidecast.models.dataset import Dataset, build_dataset, sources_of
+from tidecast.models.scaling import Scaler, fit_scaler
+from tidecast.models.selection import choose_features
+from tidecast.models.settings import Training
+from tidecast.usercode import describe_failure
+
+FAILURES = ["", "diverged", "went constant"]
+TRIAL_WINDOWS = 1000
+
+
+@dataclass(frozen=True)
+class Fitter:
+    dataset: Dataset
+    model: Model
+    training: Training
+    usable: Rows  # the bars that end a whole window, by date and then by symbol
+
+    @property
+    def gap(self) -> int:
+        """Days from a decision until its label is known."""
+        return 1 + self.training.horizon
+
+    @property
+    def seeds(self) -> range:
+        return range(self.training.seed, self.training.seed + (self.training.seeds if self.model.takes_seed() else 1))
+
+    def between(self, first: int, stop: int) -> Rows:
+        return self.usable[slice(*np.searchsorted(self.dataset.days[self.usable], [first, stop]))]
+
+    def training_rows(self, first: int) -> Rows:
+        """Those whose label was known at the close before bar `first`."""
+        rows = self.between(0, first - self.gap)
+        return rows[~np.isnan(self.dataset.labels[rows])]
+
+    def digest(self, first: int) -> str:
+        """Of all that a fit for bar `first` can see."""
+        data, rows = self.dataset, self.training_rows(first)
+        digest = hashlib.sha256()
+        for part in (data.features[data.days < first], data.labels[rows], data.days[rows], data.ages[rows]):
+            digest.update(part.data)
+        return digest.hexdigest()
+
+    def fit(self, first: int, seeds: Sequence[int]) -> list[Fit]:
+        data, model, rows = self.dataset, self.model, self.training_rows(first)
+        if not model.learns:
+            return [Fit()]
+        labels = fit_scaler(data.labels[rows])
+        known = data.features[rows]
+        chosen = choose_features(known, data.labels[rows], model.select) if model.select else np.arange(known.shape[1])
+        setup = {
+            "chosen": chosen,
+            "feature_scaler": np.array(fit_scaler(known, model.scaler))[:, chosen].copy(),
+            "label_scaler": np.array(labels),
+        }
+        del known
+        table = self.scaled(setup)
+        table[data.days >= first] = 0  # so that no model can peek, even by mistake
+        windows = Windows(table, rows, model.window, self.training.device)
+        examples = Examples(windows, labels.scale(data.labels[rows]), data.days[rows], self.gap, data.labels[rows] > 0)
+        with failures_of(model):
+            fits = model.fit_together(examples, self.training, seeds)
+            if not all(isinstance(fit, Fit) for fit in fits):
+                raise TidecastError("fit must return tidecast.Fit(weights), where weights is a dict of arrays.")
+            fits = [
+                replace(fit, weights={name: np.asarray(array) for name, array in fit.weights.items()}) for fit in fits
+            ]
+        return [
+            replace(
+                fit,
+                weights=named_under("model", fit.weights) | setup | {"failure": self.try_out(fit.weights, examples)},
+            )
+            for fit in fits
+        ]
+
+    def try_out(self, weights: Weights, examples: Examples) -> Rows:
+        """On its own latest examples. Gives a place in FAILURES."""
+        latest = examples[-TRIAL_WINDOWS:]
+        scores = self.ask(weights, latest.windows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            near = np.mean((scores - latest.labels) ** 2) < 4 * np.mean(latest.labels**2) + 1
+        return np.array([1 if not near else 2 if scores.std() < 1e-6 else 0])
+
+    def scaled(self, setup: Weights) -> Features:
+        features, chosen = self.dataset.features, setup["chosen"]
+        if chosen.max() >= features.shape[1]:
+            raise TidecastError("model.features gives fewer columns than the model was trained on. Restore them.")
+        return Scaler(*setup["feature_scaler"]).scale(
+            features if len(chosen) == features.shape[1] else features.take(chosen, axis=1)
+        )
+
+    def ask(self, weights: Weights, windows: Windows) -> Floats:
+        with failures_of(self.model):
+            scores = np.asarray(self.model.predict(weights, windows), float)
+            if scores.size != len(windows):
+                raise TidecastError(
+                    f"predict gave {scores.shape} numbers for {len(windows)} windows. Give one for each."
+                )
+        return scores.ravel()
+
+    def predict(self, weights: Weights, rows: Rows) -> Floats:
+        """NaN from a fit that failed, so that it opens no positions."""
+        if not len(rows) or failure_of(weights):
+            return np.full(len(rows), np.nan)
+        if not self.model.learns:
+            return self.ask({}, Windows(self.dataset.features, rows, self.model.window))
+        windows = Windows(self.scaled(weights), rows, self.model.window, self.training.device)
+        scores = self.ask(found_under("model", weights), windows)
+        return Scaler(*weights["label_scaler"]).unscale(np.where(np.isfinite(scores), scores, np.nan))
+
+
+def failure_of(weights: Weights) -> str:
+    return FAILURES[int(weights["failure"][0])] if "failure" in weights else ""
+
+
+@contextmanager
+def failures_of(model: Model) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise TidecastError(f"{model.name} failed. {describe_failure(error)}") from error
+
+
+def fitter_for(panel: Panel, model: Model, training: Training) -> Fitter:
+    dataset = build_dataset(panel, training.horizon, sources_of(model))
+    usable = np.flatnonzero(dataset.ages >= model.window - 1)
+    training = training.model_copy(update={"device": model.device(training)})
+    return Fitter(dataset, model, training, usable[np.argsort(dataset.days[usable], kind="stable")])

@@ -1,0 +1,105 @@
+"""The recurrent models: alone, with attention, and after a convolution."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from tidecast.models.nets.net import Net
+
+
+class Recurrent(Net):
+    hidden: int = Field(10, ge=1, le=1024, description="the width of each layer")
+    layers: int = Field(1, ge=1, le=5, description="recurrent layers")
+
+    cell: ClassVar[str]
+
+    def module(self, features: int) -> Any:
+        from tidecast.models.nets import recurrent
+
+        return recurrent.Recurrent(self.entry(features), self.cell, self.hidden, self.layers, self.attention())
+
+    def entry(self, features: int) -> Any:
+        from torch import nn
+
+        return nn.Linear(features, self.hidden)
+
+    def attention(self) -> Any:
+        return None
+
+
+class Attentive(Recurrent):
+    # At 0 it goes by content alone, and on a few years of one symbol never finds out which step is the latest.
+    recency: float = Field(2.0, ge=0, le=10, description="how strongly attention starts on the latest bars")
+
+    def attention(self) -> Any:
+        from tidecast.models.nets.recurrent import Attention
+
+        return Attention(self.hidden, self.recency)
+
+
+class Convolved(Recurrent):
+    hidden: int = Field(32, ge=1, le=1024, description="the width of each layer")
+    kernel: int = Field(2, ge=1, le=20, description="bars that the convolution spans")
+
+    def entry(self, features: int) -> Any:
+        from torch import nn
+
+        from tidecast.models.nets.convolutional import OverTime
+
+        return nn.Sequential(OverTime(features, self.hidden, self.kernel), nn.ReLU())
+
+
+class Rnn(Recurrent):
+    """An RNN between dense layers."""
+
+    name: Literal["rnn"] = "rnn"
+    cell: ClassVar[str] = "rnn"
+
+
+class RnnAttention(Attentive):
+    """An RNN whose states are pooled by attention."""
+
+    name: Literal["rnn-attention"] = "rnn-attention"
+    cell: ClassVar[str] = "rnn"
+
+
+class Lstm(Recurrent):
+    """An LSTM between dense layers."""
+
+    name: Literal["lstm"] = "lstm"
+    cell: ClassVar[str] = "lstm"
+
+
+class LstmAttention(Attentive):
+    """An LSTM whose states are pooled by attention."""
+
+    name: Literal["lstm-attention"] = "lstm-attention"
+    cell: ClassVar[str] = "lstm"
+
+
+class Gru(Recurrent):
+    """A GRU between dense layers."""
+
+    name: Literal["gru"] = "gru"
+    cell: ClassVar[str] = "gru"
+
+
+class GruAttention(Attentive):
+    """A GRU whose states are pooled by attention."""
+
+    name: Literal["gru-attention"] = "gru-attention"
+    cell: ClassVar[str] = "gru"
+
+
+class CnnLstm(Convolved):
+    """A convolution over time, then the LSTM."""
+
+    name: Literal["cnn-lstm"] = "cnn-lstm"
+    cell: ClassVar[str] = "lstm"
+
+
+class CnnGru(Convolved):
+    """A convolution over time, then the GRU."""
+
+    name: Literal["cnn-gru"] = "cnn-gru"
+    cell: ClassVar[str] = "gru"

@@ -1,0 +1,54 @@
+"""The models and their settings, as tables for the terminal."""
+
+import json
+from typing import Literal, get_args, get_origin
+
+from rich import box
+from rich.table import Column, Table
+
+from tidecast.errors import TidecastError, suggest
+from tidecast.models.contract import Model
+from tidecast.section import Section
+from tidecast.workflows.model_choice import MODELS, choose_model, registered
+
+
+def defaults(kind: type[Section]) -> dict[str, str]:
+    """As a config would state them. Empty where there is none."""
+    values = {key: field.get_default(call_default_factory=True) for key, field in kind.model_fields.items()}
+    return {
+        key: "" if value is None or kind.model_fields[key].is_required() else json.dumps(value, default=name_of)
+        for key, value in values.items()
+        if key not in ("name", "maker", "parameters")
+    }
+
+
+def name_of(member: Model) -> str:
+    return member.name
+
+
+def catalogue() -> Table:
+    caption = "For what the settings mean: tidecast models NAME"
+    table = Table(
+        Column("Model", no_wrap=True), "Is", "Settings", box=box.HORIZONTALS, show_lines=True, caption=caption
+    )
+    for name, kind in MODELS.items():
+        settings = (f"{key}={value}" if value else key for key, value in defaults(kind).items())
+        table.add_row(name, kind.__doc__, ", ".join(settings))
+    for name, path in registered().items():
+        table.add_row(name, f"From an installed package: {path}", "")
+    return table
+
+
+def settings_table(name: str) -> Table:
+    if name not in MODELS and name not in registered():
+        raise TidecastError(f"There is no model {name}. {suggest(name, [*MODELS, *registered()])}")
+    kind = MODELS.get(name) or type(choose_model({"name": name}, []))
+    table = Table("Setting", "Default", "Meaning", title=f"{name}: {kind.__doc__}", box=box.SIMPLE_HEAD)
+    for key, default in defaults(kind).items():
+        field = kind.model_fields[key]
+        # A model that only changes a default leaves the words to its base class.
+        fields = (getattr(base, "model_fields", {}).get(key) for base in kind.__mro__)
+        meaning = next((each.description for each in fields if each and each.description), "")
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        table.add_row(key, default, meaning + (f": {', '.join(choices)}" if choices else ""))
+    return table
