@@ -31,7 +31,7 @@ class History:
         return np.where(np.isnan(self.price(name)), self.close, self.price(name))
 
     def extra(self, name: str) -> Floats:
-        return self.panel.extras[name][self.bars, self.column]
+        return self.panel.extras[name][:, self.column].take(self.bars)
 
     @cached_property
     def close(self) -> Floats:
@@ -39,7 +39,7 @@ class History:
 
     @cached_property
     def volume(self) -> Floats:
-        return np.nan_to_num(self.panel.volume[self.bars, self.column])
+        return np.nan_to_num(self.panel.volume[:, self.column].take(self.bars))
 
     def over_close(self, name: str, back: int) -> Floats:
         """A log ratio to an earlier close, or 0."""
