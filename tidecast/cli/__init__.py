@@ -2,7 +2,7 @@
 
 import typer
 
-from tidecast.cli import models, runs
+from tidecast.cli import data, fetch, models, news, runs, sentiment
 
 app = typer.Typer(
     help="Find out whether a forecast makes money.",
@@ -13,3 +13,11 @@ app = typer.Typer(
 )
 for command in (runs.init, runs.backtest, models.models, models.check_model, models.train, runs.reproduce):
     app.command()(command)
+for name, purpose, commands in [
+    ("data", "Check and download prices.", (data.check, fetch.fetch)),
+    ("news", "Collect and score headlines.", (news.fetch, sentiment.train, sentiment.score)),
+]:
+    group = typer.Typer(help=purpose, no_args_is_help=True, rich_markup_mode=None)
+    for member in commands:
+        group.command()(member)
+    app.add_typer(group, name=name)

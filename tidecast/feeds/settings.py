@@ -1,7 +1,7 @@
 """The [data] section."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import AwareDatetime, BeforeValidator, Field
@@ -27,7 +27,10 @@ Source = Annotated[Any, BeforeValidator(check_source)]
 
 
 class Data(Section):
-    bars: Source
+    bars: Source | None = None  # or else `source`
+    source: Literal["baostock", "akshare", "yfinance"] | None = None
+    store: str | Path | None = None  # the folder of downloads
+    offline: bool = False
     market: Market | None = None
     start: Day | None = None
     end: Day | AwareDatetime | None = None
