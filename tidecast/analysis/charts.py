@@ -1,9 +1,11 @@
 """The report's charts, as Plotly's JSON."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from tidecast.analysis.comparison import MEASURES, NO_CHANGE, Comparison
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.performance import drawdowns
 from tidecast.market.rules import Floats
@@ -14,8 +16,8 @@ STRATEGY, BENCHMARK, MEANS = "#0b6e99", "#9aa3ad", "#d9730d"
 MOST_POINTS = 3000
 
 
-def short(values: Floats) -> list[float]:
-    return [float(f"{value:.7g}") for value in values]
+def short(values: Floats) -> list[float | None]:
+    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values]
 
 
 def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **style: str) -> Chart:
@@ -69,4 +71,29 @@ def forecast_charts(run: Evaluation) -> dict[str, Chart]:
     return {
         "forecast": against_outcome(dots, f"Outcome ({len(shown):,} of {len(forecast):,})", ".0%"),
         "tenths": against_outcome(means, "Mean outcome of each tenth", ".2%"),
+    }
+
+
+def comparison_charts(comparison: Comparison) -> dict[str, Chart]:
+    """The three best forecasts against the close, and the error of every run."""
+    labels, dates = [label for label in comparison.entries if label != NO_CHANGE], comparison.dates.astype(str).tolist()
+    best = sorted(labels, key=comparison.error)[:3]
+    lines = {"close": comparison.closes} | {label: comparison.entries[label].forecasts.mean(axis=0) for label in best}
+    level = comparison.error(NO_CHANGE)
+    floor = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level, "line": {"dash": "dot"}}
+    box = {"type": "box", "boxpoints": "all", "pointpos": 0, "marker": {"color": STRATEGY}, "showlegend": False}
+    axis = {
+        "title": {"text": f"{comparison.measure}; dotted, no change"},
+        "tickformat": ".1%" if MEASURES[comparison.measure][0] else "",
+        "rangemode": "tozero",
+    }
+    return {
+        "closes": {
+            "data": [{"name": name, "x": dates, "y": short(y), "line": {"width": 1.2}} for name, y in lines.items()],
+            "layout": {"hovermode": "x unified", "colorway": ["#1d2733", STRATEGY, MEANS, BENCHMARK]},
+        },
+        "errors": {
+            "data": [{"name": label, "y": short(comparison.errors(label)), **box} for label in labels],
+            "layout": {"yaxis": axis, "xaxis": {"automargin": True}, "shapes": [floor]},
+        },
     }

@@ -1,5 +1,8 @@
 """One HTML page that needs no network."""
 
+import html
+from typing import Any
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
@@ -10,21 +13,27 @@ from tidecast.analysis.tables import describe, forecast_figures, money_figures
 MOST_FILLS = 1000
 
 
-def render_report(run: Evaluation, settings: str) -> str:
+def render_page(name: str, drawn: dict[str, charts.Chart], **values: Any) -> str:
+    """Each chart is drawn in the element that has its name."""
     pages = Environment(loader=PackageLoader("tidecast.analysis", "."), autoescape=True, undefined=StrictUndefined)
+    return pages.get_template(name).render(charts=drawn, plotly=get_plotlyjs(), **values)
+
+
+def framed(page: str) -> str:
+    """For a notebook."""
+    return f'<iframe srcdoc="{html.escape(page)}" style="width:100%; height:900px; border:0"></iframe>'
+
+
+def render_report(run: Evaluation, settings: str) -> str:
     troubled = run.orders[run.orders["status"] != "filled"]
-    return pages.get_template("report.html").render(
+    return render_page(
+        "report.html",
+        {"equity": charts.equity_chart(run), "drawdown": charts.drawdown_chart(run), **charts.forecast_charts(run)},
         run=run,
         description=describe(run),
         tables=[money_figures(run), forecast_figures(run)],
-        charts={
-            "equity": charts.equity_chart(run),
-            "drawdown": charts.drawdown_chart(run),
-            **charts.forecast_charts(run),
-        },
         fills=list(run.fills.tail(MOST_FILLS)[::-1].itertuples()),
         names={instrument.symbol: instrument.name for instrument in run.panel.instruments},
         troubles=list(troubled.value_counts(["status", "reason"]).items()),
         settings=settings,
-        plotly=get_plotlyjs(),
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from tidecast.market.rules import Floats
 
@@ -16,15 +16,24 @@ class Interval(NamedTuple):
     high: float
 
 
-def mean_interval(terms: Floats, overlap: int = 1) -> Interval | None:
-    """Newey-West, with the wider critical value that a variance from few independent stretches needs."""
+def newey_west(terms: Floats, overlap: int) -> tuple[float, float] | None:
+    """The mean's standard error, and the few degrees of freedom that a variance from few independent stretches has."""
     count = len(terms)
     lags = int(4 * (count / 100) ** (2 / 9)) + 3 * (overlap - 1)
-    if count <= 2 * (lags + 1):
+    return (standard_error(terms, lags), count / (lags + 1)) if count > 2 * (lags + 1) else None
+
+
+def mean_interval(terms: Floats, overlap: int = 1) -> Interval | None:
+    if (doubt := newey_west(terms, overlap)) is None:
         return None
-    mean = float(terms.mean())
-    margin = float(stdtrit(count / (lags + 1), 0.975)) * standard_error(terms, lags)
+    mean, margin = float(terms.mean()), float(stdtrit(doubt[1], 0.975)) * doubt[0]
     return Interval(mean, mean - margin, mean + margin)
+
+
+def p_value(terms: Floats, overlap: int = 1) -> float | None:
+    """Two-sided, that the mean is zero. On differences of losses, this is the Diebold-Mariano test."""
+    doubt = newey_west(terms, overlap) if np.isfinite(terms).all() else None
+    return float(2 * stdtr(doubt[1], -abs(terms.mean()) / doubt[0])) if doubt and doubt[0] else None
 
 
 def standard_error(terms: Floats, lags: int) -> float:

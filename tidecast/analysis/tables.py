@@ -1,7 +1,9 @@
 """The figures as a reader sees them, the same in the terminal and in the report."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from tidecast.analysis.comparison import Comparison
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.significance import Interval
 
@@ -9,8 +11,8 @@ PERCENT, RATIO, IC, MONEY = "{:+,.1%}", "{:.2f}", "{:+.3f}", "{:,.0f}"
 
 
 class Figures(NamedTuple):
-    header: tuple[str, str, str]
-    rows: list[tuple[str, str, str]]
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
 
 
 def show(value: float | None, form: str) -> str:
@@ -65,3 +67,24 @@ def forecast_figures(run: Evaluation) -> Figures:
     if ics := run.seed_ics:
         rows.append((f"Rank IC of {len(ics)} seeds", f"{show(min(ics), IC)} to {show(max(ics), IC)}", ""))
     return Figures((f"Accuracy, {run.horizon}-bar return", "Forecast", "No change"), rows)
+
+
+def comparison_figures(comparison: Comparison, brief: bool = False) -> Figures:
+    columns = {
+        "model": ("Model", "{}"),
+        "mae": ("MAE", "{:#.4g}"),
+        "rmse": ("RMSE", "{:#.4g}"),
+        "mape": ("MAPE", "{:.3%}"),
+        "rmspe": ("RMSPE", "{:.3%}"),
+        "correlation": ("Correlation", "{:.3f}"),
+        "ratio_to_no_change": ("Over no change", "{:.2f}x"),
+        "p_against_no_change": ("p", "{:.3f}"),
+        "net_return": ("Traded", PERCENT),
+        "verdict": ("Verdict", "{}"),
+    }
+    left_out = {"mae", "rmse", "mape", "rmspe", "correlation"} - {comparison.measure.lower()} if brief else set()
+    columns = {key: column for key, column in columns.items() if key not in left_out}
+    rows = [
+        tuple(show(row[key], columns[key][1]) for key in columns) for row in map(comparison.row, comparison.entries)
+    ]
+    return Figures(tuple(name for name, _ in columns.values()), rows)

@@ -42,6 +42,7 @@ def reproduce(
     out: Folder = None,
     quick: Annotated[bool, typer.Option("--quick", help="Short training and few runs: a few minutes.")] = False,
     ablations: Annotated[bool, typer.Option(help="Whether to go beyond the main comparison.")] = True,
+    epochs: Annotated[int | None, typer.Option(min=1, max=100_000, help="In place of the protocol's.")] = None,
 ) -> None:
     """Run a paper's protocol, and test its claims."""
     from tidecast.analysis.terminal import print_findings
@@ -49,6 +50,6 @@ def reproduce(
 
     folder, console = out or new_folder(), terminal()
     with plain_errors():
-        findings = reproduce(paper, data, folder, quick=quick, ablations=ablations)
+        findings = reproduce(paper, data, folder, quick=quick, ablations=ablations, epochs=epochs)
     print_findings(findings, console)
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

@@ -96,7 +96,7 @@ def with_source(settings: Config) -> tuple[Config, Source]:
     return replace(settings, training=settings.training.model_copy(update={"horizon": trained.horizon})), trained
 
 
-def read_panel(settings: Config, source: Source) -> Panel:
+def read_panel(settings: Config, source: Source | None) -> Panel:
     model = source.model if isinstance(source, saved.Trained) else source
     columns = [*(settings.data.columns or []), *(columns_for(model) if isinstance(model, Model) else [])]
     with progress_bar("Reading bars"):

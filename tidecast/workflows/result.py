@@ -1,6 +1,5 @@
 """A finished run, and the folder that it is saved as."""
 
-import html
 import json
 import os
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tidecast.analysis.evaluation import Evaluation
-from tidecast.analysis.report import render_report
+from tidecast.analysis.report import framed, render_report
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
 from tidecast.workflows.folders import fill_folder
@@ -68,7 +67,7 @@ class Result:
         return f"<Result: {self.evaluation.verdict[1]}>"
 
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self.report())}" style="width:100%; height:900px; border:0"></iframe>'
+        return framed(self.report())
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the run to a new or empty folder: all of it, or nothing."""
