@@ -98,3 +98,11 @@ class TargetWeights(bt.Strategy):
 
 
 both_loops = pytest.mark.parametrize("loop", ["weights", TargetWeights])
+
+
+def examples_of(count, length=5, features=3, device="cpu"):
+    random = np.random.default_rng(0)
+    table = random.standard_normal((count + length, features)).astype("f4")
+    ends = np.arange(count) + length - 1
+    labels = table[ends, 0] + table[ends - 1, 1] + 0.5
+    return tidecast.Examples(tidecast.Windows(table, ends, length, device), labels, np.arange(count), gap=2)

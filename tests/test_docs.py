@@ -3,12 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from tidecast.workflows.config import FIXED_SECTIONS, MODELS, STRATEGIES
+from tidecast.workflows.choices import FIXED_SECTIONS
+from tidecast.workflows.config import STRATEGIES
+from tidecast.workflows.model_choice import MODELS
 
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/configuration.md", "docs/strategies.md", "docs/backtrader.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/configuration.md", "docs/strategies.md", "docs/backtrader.md", "docs/plug-ins.md"]
+)
 def test_the_python_example_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

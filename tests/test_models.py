@@ -4,23 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.linear_model
-import torch
-from helpers import NAN, A, B, bars, panel_of, random_walk
+from helpers import NAN, A, B, bars, examples_of, panel_of, random_walk
 
 from tidecast import GruAttention, Naive, Ridge, Threshold, TidecastError, Training, backtest, simulate
-from tidecast.models.contract import Examples, Windows
-from tidecast.models.features import build_dataset
+from tidecast.models.dataset import build_dataset
+from tidecast.models.features import SETS
+from tidecast.models.fitting import fitter_for
 from tidecast.models.nets.trainer import train
 from tidecast.models.scaling import fit_scaler
 from tidecast.models.schedule import plan_folds
-from tidecast.models.walkforward import start_walk, walk_forward
-
-
-def examples_of(count, length=5, features=3):
-    random = np.random.default_rng(0)
-    table = random.standard_normal((count + length, features)).astype("f4")
-    ends = np.arange(count) + length - 1
-    return Examples(Windows(table, ends, length), table[ends, 0] + table[ends - 1, 1] + 0.5, np.arange(count), gap=2)
+from tidecast.models.walkforward import walk_forward
 
 
 def test_a_scaler_knows_only_its_training_data():
@@ -31,7 +24,7 @@ def test_a_scaler_knows_only_its_training_data():
 def test_features_by_hand():
     frame = bars([10, 5.5], open=[10, 5.2], high=[10, 5.6], low=[10, 5.1], volume=[100, 400], pre_close=[10, 5])
     expected = np.log([1.1, 1.1, 1.1, 5.5 / 5.2, 5.6 / 5.5, 5.5 / 5.1, 2])
-    assert build_dataset(panel_of(frame), 1).features[1] == pytest.approx(expected)
+    assert build_dataset(panel_of(frame), 1, SETS["returns"]).features[1] == pytest.approx(expected)
 
 
 def test_what_follows_the_fourth_bar_changes_nothing_in_the_first_four():
@@ -40,7 +33,7 @@ def test_what_follows_the_fourth_bar_changes_nothing_in_the_first_four():
     features, results = [], []
     for future in ([30, 30], [12, 12]):
         frame = bars([*history, 20, 20, 21, 21, *future], "X_1")
-        features.append(build_dataset(panel_of(frame), 1).features[:12])
+        features.append(build_dataset(panel_of(frame), 1, SETS["returns"]).features[:12])
         results.append(backtest({"data": {"bars": frame}, "model": Ridge(window=2, alpha=1), **config}))
     np.testing.assert_array_equal(*features)
     pd.testing.assert_frame_equal(*(result.forecasts[:4] for result in results), check_exact=True)
@@ -53,21 +46,21 @@ def test_what_follows_the_fourth_bar_changes_nothing_in_the_first_four():
 def test_a_row_trains_only_once_its_label_is_known(horizon, last_row):
     panel = panel_of(random_walk(0, days=14).assign(date=pd.date_range("2024-01-22", periods=14)))
     training = Training(test_start="2024-01-29", refit="monthly", horizon=horizon)
-    walk, refit = start_walk(panel, Ridge(window=1), training), plan_folds(panel.dates, training)[1]
+    walk, refit = fitter_for(panel, Ridge(window=1), training), plan_folds(panel.dates, training)[1]
     assert refit.first == 10  # 1 February: after day 10
-    assert walk.dataset.days[walk.training_rows(refit)].max() + 1 == last_row
+    assert walk.dataset.days[walk.training_rows(refit.first)].max() + 1 == last_row
     assert np.isfinite(walk_forward(panel, Ridge(window=1), training).scores[8:10]).all()
 
 
 def test_a_trade_that_could_not_be_entered_is_no_label():
     frame = bars([10, 11, 11.2, 11.2, 11.5, 11.6, 11.8], volume=[1, 1, 1, 0, 1, 1, 1])
-    labels = build_dataset(panel_of(frame), 1).labels
+    labels = build_dataset(panel_of(frame), 1, SETS["returns"]).labels
     assert labels == pytest.approx([NAN, NAN, NAN, 11.8 / 11.6 - 1, NAN, NAN], nan_ok=True)
 
 
 def test_a_window_holds_one_symbols_traded_bars():
     frame = pd.concat([bars([10] * 5, A, volume=[1, 0, 1, 1, 1]), bars([20] * 3, B, "2024-01-10")])
-    walk = start_walk(panel_of(frame), Ridge(window=3), Training())
+    walk = fitter_for(panel_of(frame), Ridge(window=3), Training())
     data = walk.dataset
     assert list(zip(data.days[walk.usable], data.columns[walk.usable], strict=True)) == [(3, 0), (4, 0), (4, 1)]
 
@@ -121,26 +114,26 @@ class Scripted:
     def __init__(self, errors):
         self.errors, self.epoch, self.trained, self.validated = errors, 0, [], []
 
-    def learn(self, windows, labels, training):
-        self.epoch, self.trained = self.epoch + 1, windows.ends
+    def learn(self, examples, orders, lesson):
+        self.epoch, self.trained = self.epoch + 1, examples.windows.ends
 
     def predict(self, windows):
         self.validated = windows.ends
-        return np.full(len(windows), 100 * self.errors[self.epoch - 1])
+        return [np.full(len(windows), 100 * self.errors[self.epoch - 1])]
 
-    def weights(self):
+    def weights(self, member):
         return {"epoch": self.epoch}
 
 
 def test_early_stopping_keeps_the_best_epoch_and_validates_on_later_days():
     learner = Scripted([5, 4, 4.5, 3, 3.5, 3.2, 1])
-    fit = train(learner, examples_of(100), Training(patience=2), 0)
+    (fit,) = train(learner, examples_of(100), Training(patience=2), None, [0])
     assert (fit.weights["epoch"], learner.epoch, fit.training_windows) == (4, 6, 6 * 79)
     assert learner.validated.min() - learner.trained.max() == 2
 
 
 def test_no_patience_trains_on_everything_to_the_end():
-    fit = train(Scripted([]), examples_of(100), Training(patience=0, epochs=7), 0)
+    (fit,) = train(Scripted([]), examples_of(100), Training(patience=0, epochs=7), None, [0])
     assert (fit.weights["epoch"], fit.training_windows) == (7, 700)
 
 
@@ -189,15 +182,28 @@ def test_workers_and_row_order_change_nothing(model, cold_cache):
 
 
 @pytest.mark.parametrize(
-    ("has_gpu", "device", "hidden", "expected"),
-    [(True, "auto", 64, "cuda"), (True, "auto", 10, "cpu"), (True, "cuda", 10, "cuda"), (False, "auto", 64, "cpu")],
+    ("has_gpu", "device", "expected"),
+    [(True, "auto", "cuda"), (True, "cpu", "cpu"), (True, "cuda", "cuda"), (False, "auto", "cpu")],
 )
-def test_choice_of_device(has_gpu, device, hidden, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
-    assert GruAttention(hidden=hidden).device(Training(device=device)) == expected
+def test_choice_of_device(has_gpu, device, expected, monkeypatch):
+    monkeypatch.setattr("tidecast.models.devices.has_gpu", lambda: has_gpu)
+    assert GruAttention().device(Training(device=device)) == expected
+    assert Ridge().device(Training(device=device)) == "cpu"
 
 
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("tidecast.models.devices.has_gpu", lambda: False)
     with pytest.raises(TidecastError, match="finds no GPU"):
         GruAttention().device(Training(device="cuda"))
+
+
+def test_seeds_trained_together_in_torch_are_as_if_trained_alone(monkeypatch):
+    """As on a GPU. They stop early at different epochs."""
+    model, examples, training = GruAttention(window=5), examples_of(200), Training(patience=1, learning_rate=0.05)
+    compiled = [model.fit(examples, training, seed) for seed in (0, 1, 2)]
+    monkeypatch.setattr(GruAttention, "program", lambda *_: None)
+    together = model.fit_together(examples, training, [0, 1, 2])
+    assert [fit.training_windows for fit in together] == [fit.training_windows for fit in compiled]
+    assert len({fit.training_windows for fit in together}) > 1
+    for ours, theirs in zip(compiled, together, strict=True):
+        np.testing.assert_allclose(*(model.predict(fit.weights, examples.windows) for fit in (ours, theirs)), atol=2e-3)

@@ -4,11 +4,13 @@ import os
 import shutil
 
 import backtrader as bt
+import pandas as pd
 import pytest
 from helpers import A, bars, trade
 from playwright.sync_api import sync_playwright
 
-from tidecast import TopK, backtest, simulate
+from tidecast import TopK, backtest, reproduce, simulate
+from tidecast.feeds.simulated import trending
 
 
 @pytest.fixture
@@ -55,3 +57,15 @@ def test_in_a_notebook_it_shows_itself_and_text_stays_text(page):
     report = page.frame_locator("iframe")
     assert note in report.locator("pre").inner_text()
     assert report.locator("h1").inner_text().startswith("Too little data")
+
+
+def test_a_papers_page_draws_its_comparisons(page, tmp_path):
+    dates = pd.bdate_range(end="2019-04-01", periods=340)
+    trending(0, 340, 0, "000001.SH").assign(date=dates).to_csv(tmp_path / "000001.SH.csv")
+    findings = reproduce("attention", tmp_path, tmp_path / "run", ablations=False, epochs=1)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "run" / "report.html").as_uri())
+    assert page.inner_text("h1") == findings.headline
+    assert page.locator("#closes0 .scatterlayer .js-line").count() == 4
+    assert page.locator("#errors0 .boxlayer .box").count() == 8
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -10,7 +10,7 @@ class TidecastError(Exception):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The cure for a mistyped name."""
-    known = sorted(choices)
+    known = sorted(set(choices))
     spelled = {choice.lower(): choice for choice in known}
     if close := get_close_matches(word.lower(), spelled, n=1):
         return f"Did you mean {spelled[close[0]]}?"

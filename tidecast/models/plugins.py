@@ -144,7 +144,13 @@ class TorchModule(PlugIn, Net):
             # A trained one has seen data that we know nothing of.
             module = copy.deepcopy(self.maker)
             for layer in module.modules():
-                getattr(layer, "reset_parameters", getattr(layer, "_reset_parameters", list))()
+                if reset := getattr(layer, "reset_parameters", getattr(layer, "_reset_parameters", None)):
+                    reset()
+                elif list(layer.parameters(recurse=False)):
+                    raise TidecastError(
+                        f"The weights of {type(layer).__name__} cannot be drawn afresh, and may have learnt from the "
+                        "test period. Give the class in place of the object, or add a reset_parameters method."
+                    )
         else:
             module = self.maker(**self.sizes(features), **self.parameters)
         with torch.no_grad():

@@ -61,7 +61,7 @@ def as_section(model: Any) -> dict[str, Any]:
         return dict(model)
     if not isinstance(model, Section):
         return {"name": model}
-    values: dict[str, Any] = dict(model)
+    values = {key: getattr(model, key) for key in type(model).model_fields}
     if isinstance(model, PlugIn):
         del values["maker"], values["parameters"]
         return values | model.parameters | {"name": model.maker}

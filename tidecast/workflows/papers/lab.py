@@ -9,6 +9,7 @@ import numpy as np
 from tidecast.errors import TidecastError
 from tidecast.feeds.sources import expand
 from tidecast.market.symbols import identify
+from tidecast.models.features import TURNOVER_COLUMNS
 from tidecast.models.settings import Training
 from tidecast.workflows.backtest import read_panel
 from tidecast.workflows.config_file import load_config
@@ -36,7 +37,7 @@ class Lab:
         return Training(epochs=epochs, seeds=runs, patience=0, **settings)
 
     def study(self, protocol: Protocol, symbol: str, start: str, end: str) -> Study:
-        data = {**self.source_of(symbol), "start": start, "end": end}
+        data = {**self.source_of(symbol), "start": start, "end": end, "columns": TURNOVER_COLUMNS}
         rules = TENCENT_LOT if symbol == "0700.HK" else {}
         settings, _ = load_config({"data": data, "model": "naive", "account": {"cash": CASH}, "rules": rules})
         panel = read_panel(settings, None)
