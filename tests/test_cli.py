@@ -101,7 +101,7 @@ def test_another_model_takes_only_its_name():
         (CONFIG + "[strategy]\nk = 3", "", 'line 7: strategy.k needs a name beside it, such as name = "top-k"'),
         (CONFIG + "window = five", "", "line 6"),
         ("", "", "data.bars is missing"),
-        (CONFIG, "--set model.name=gru", "--set model.name cannot be 'gru'"),
+        (CONFIG, "--set model.name=grue", "--set model.name cannot be 'grue'"),
         (CONFIG, "--set model.name=scores", "model.path is missing"),
         (CONFIG, "--set strategy.name=topk", "Did you mean top-k?"),
         (CONFIG, "--set strategy.name=mine.py:Mine", "There is no file"),
