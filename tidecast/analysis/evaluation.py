@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tidecast.analysis import performance
 from tidecast.analysis.accuracy import Accuracy, assess, rank_ic
 from tidecast.analysis.caveats import accuracy_caveats
+from tidecast.analysis.news import NewsEffect
 from tidecast.analysis.performance import Performance
 from tidecast.analysis.significance import Interval, alpha_interval
 from tidecast.analysis.verdict import Verdict, judge
@@ -35,11 +36,13 @@ class Evaluation:
     benchmark_name: str
     benchmark_bars: Panel  # `panel` itself, unless the user chose others
     remarks: list[str]  # on the data and the settings
+    news: NewsEffect | None = None
 
     @cached_property
     def notes(self) -> list[str]:
         failed = f"Fits that failed, and so gave no forecast: {some(self.failed_fits, '; ')}."
-        return [failed] * bool(self.failed_fits) + accuracy_caveats(self.accuracy) + self.remarks
+        news = [self.news.note] if self.news else []
+        return [failed] * bool(self.failed_fits) + news + accuracy_caveats(self.accuracy) + self.remarks
 
     @cached_property
     def benchmark(self) -> Floats:
@@ -148,6 +151,7 @@ class Evaluation:
             "rmse": accuracy.rmse,
             "rmse_no_change": accuracy.rmse_no_change,
             "rmse_ratio": accuracy.rmse_ratio,
+            "news": self.news and self.news.summary,
             "failed_fits": self.failed_fits,
             "notes": self.notes,
         }

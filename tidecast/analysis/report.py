@@ -8,7 +8,7 @@ from plotly.offline import get_plotlyjs
 
 from tidecast.analysis import charts
 from tidecast.analysis.evaluation import Evaluation
-from tidecast.analysis.tables import describe, forecast_figures, money_figures
+from tidecast.analysis.tables import describe, run_figures
 
 MOST_FILLS = 1000
 
@@ -31,7 +31,7 @@ def render_report(run: Evaluation, settings: str) -> str:
         {"equity": charts.equity_chart(run), "drawdown": charts.drawdown_chart(run), **charts.forecast_charts(run)},
         run=run,
         description=describe(run),
-        tables=[money_figures(run), forecast_figures(run)],
+        tables=run_figures(run),
         fills=list(run.fills.tail(MOST_FILLS)[::-1].itertuples()),
         names={instrument.symbol: instrument.name for instrument in run.panel.instruments},
         troubles=list(troubled.value_counts(["status", "reason"]).items()),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tidecast.analysis.comparison import Comparison
 from tidecast.analysis.evaluation import Evaluation
-from tidecast.analysis.significance import Interval
+from tidecast.analysis.significance import Interval, mean_interval
 
 PERCENT, RATIO, IC, MONEY = "{:+,.1%}", "{:.2f}", "{:+.3f}", "{:,.0f}"
 
@@ -67,6 +67,25 @@ def forecast_figures(run: Evaluation) -> Figures:
     if ics := run.seed_ics:
         rows.append((f"Rank IC of {len(ics)} seeds", f"{show(min(ics), IC)} to {show(max(ics), IC)}", ""))
     return Figures((f"Accuracy, {run.horizon}-bar return", "Forecast", "No change"), rows)
+
+
+def news_figures(run: Evaluation, without: Evaluation) -> Figures:
+    lines = [
+        ("Rank IC", "rank_ic", IC),
+        ("Hit rate", "hit_rate", "{:.1%}"),
+        ("RMSE ratio", "rmse_ratio", "{:.3f}"),
+        ("Total return", "total_return", PERCENT),
+        ("Sharpe", "sharpe", RATIO),
+        ("Costs", "costs", MONEY),
+        ("Verdict", "verdict", "{}"),
+    ]
+    rows = [(name, show(run.summary[key], form), show(without.summary[key], form)) for name, key, form in lines]
+    gain = mean_interval(run.panel.days_a_year * (run.returns[0] - without.returns[0]))
+    return Figures(("News", "With", "Without"), [*rows, ("Gain a year, 95% interval", span(gain, PERCENT), "")])
+
+
+def run_figures(run: Evaluation) -> list[Figures]:
+    return [money_figures(run), forecast_figures(run), *([news_figures(run, run.news.without)] if run.news else [])]
 
 
 def comparison_figures(comparison: Comparison, brief: bool = False) -> Figures:

@@ -49,6 +49,7 @@ class Panel:
     rules: Rulebook
     declared: NDArray[np.void]
     extras: dict[str, Floats] = field(default_factory=dict)  # the user's own columns
+    sentiment: Floats | None = None  # of the news that each bar's decision is the first to see; NaN where none
     notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
 
     @property

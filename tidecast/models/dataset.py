@@ -42,13 +42,17 @@ def columns_for(model: Model) -> list[str]:
     return [name for name in names if name not in FEATURES] + TURNOVER_COLUMNS * ("turnover" in names)
 
 
-def build_dataset(panel: Panel, horizon: int, sources: list[FeatureSource]) -> Dataset:
-    columns, days = np.nonzero(panel.traded.T)
+def labels_of(panel: Panel, horizon: int) -> Floats:
+    """By bar and symbol."""
     labels = panel.forward_returns(horizon)
     _, ceiling = panel.limits
     labels[:-1][(panel.fill_price >= ceiling)[1:]] = np.nan
     labels[~panel.members] = np.nan  # to know that a stock will join the index is to know that it will rise
+    return labels
 
+
+def build_dataset(panel: Panel, horizon: int, sources: list[FeatureSource]) -> Dataset:
+    columns, days = np.nonzero(panel.traded.T)
     makers = [maker_for(source, panel) for source in sources]
     starts = np.searchsorted(columns, np.arange(len(panel.symbols) + 1))
     features, ages = None, np.zeros(len(days), np.int64)
@@ -68,7 +72,7 @@ def build_dataset(panel: Panel, horizon: int, sources: list[FeatureSource]) -> D
             )
         features[rows], ages[rows] = np.nan_to_num(table), np.arange(len(table)) - np.isnan(table).any(axis=1).sum()
     assert features is not None
-    return Dataset(features, labels[days, columns], days, columns, ages)
+    return Dataset(features, labels_of(panel, horizon)[days, columns], days, columns, ages)
 
 
 def maker_for(source: FeatureSource, panel: Panel) -> Callable[[History], Floats]:

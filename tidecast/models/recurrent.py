@@ -70,6 +70,13 @@ class Lstm(Recurrent):
     cell: ClassVar[str] = "lstm"
 
 
+class SvmLstm(Recurrent):
+    """The LSTM, shifted by the SVM's sentiment. It needs [news]."""
+
+    name: Literal["svm-lstm"] = "svm-lstm"
+    cell: ClassVar[str] = "lstm"
+
+
 class LstmAttention(Attentive):
     """An LSTM whose states are pooled by attention."""
 

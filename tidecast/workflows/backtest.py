@@ -31,6 +31,7 @@ from tidecast.workflows import saved
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.folders import check_free
+from tidecast.workflows.fusing import fuse, read_news
 from tidecast.workflows.model_choice import Saved, Scores
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
 from tidecast.workflows.result import Result
@@ -52,7 +53,18 @@ def backtest(
     settings, source = with_source(settings)
     panel = read_panel(settings, source)
     benchmark = choose_benchmark(settings.data, panel)
-    result = try_out(settings, panel, forecast(source, settings.training, panel, notes), benchmark, notes)
+    reading = settings.news and read_news(settings.news, panel, settings.training, notes)
+    forecasts = forecast(source, settings.training, panel, notes)
+    result = try_out(settings, panel, forecasts, benchmark, notes)
+    if settings.news and reading:
+        first = first_decision(panel, forecasts, settings.training)
+        fused = fuse(forecasts, reading, settings.news, source, panel, settings.training, first)
+        effect, informed = (
+            fused.effect(reading, result.evaluation, first),
+            replace(panel, sentiment=fused.mood.sentiment),
+        )
+        result = try_out(settings, informed, fused.forecasts, choose_benchmark(settings.data, informed), notes)
+        result = replace(result, evaluation=replace(result.evaluation, news=effect))
     if out is not None:
         result.save(out)
     return result
@@ -65,6 +77,7 @@ def try_out(
     scores, (benchmark_name, benchmark) = forecasts.scores, yardstick
     first = first_decision(panel, forecasts, settings.training)
     check_covers(benchmark, panel, first)
+    notes = notes.copy()
     statement, analyses = trade(settings, panel, scores, first, notes)
 
     evaluation = Evaluation(

@@ -18,7 +18,17 @@ from tidecast.models.contract import Model
 from tidecast.models.ensemble import Ensemble
 from tidecast.models.feedforward import Bpnn, Cnn, Mlp
 from tidecast.models.plugins import PlugIn, kind_of
-from tidecast.models.recurrent import CnnGru, CnnLstm, Gru, GruAttention, Lstm, LstmAttention, Rnn, RnnAttention
+from tidecast.models.recurrent import (
+    CnnGru,
+    CnnLstm,
+    Gru,
+    GruAttention,
+    Lstm,
+    LstmAttention,
+    Rnn,
+    RnnAttention,
+    SvmLstm,
+)
 from tidecast.models.ridge import Ridge
 from tidecast.section import Section
 from tidecast.usercode import describe_failure, is_import_path, is_reference, load_class, reference_to
@@ -45,7 +55,7 @@ class Saved(Section):
 
 # The first is the default.
 MODELS: Mapping[str, type[Section]] = by_name(
-    *(GruAttention, LstmAttention, RnnAttention, Gru, Lstm, Rnn, CnnLstm, CnnGru, Mlp, Cnn, Gan, SarGan),
+    *(GruAttention, LstmAttention, RnnAttention, Gru, Lstm, Rnn, CnnLstm, CnnGru, Mlp, Cnn, Gan, SarGan, SvmLstm),
     *(Fcm, Hfcm, Bpnn, BpnnHfcm, XGBoost, Ridge, Reversal, Naive, Ensemble, Scores, Saved),
 )
 

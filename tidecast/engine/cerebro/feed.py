@@ -33,7 +33,7 @@ class Feed(bt.feed.DataBase):
     Prices are the raw ones at the start of the test, and from there run on through ex-dates without a jump.
     """
 
-    lines: Any = ("forecast", "last_forecast", "raw_close", "member")
+    lines: Any = ("forecast", "last_forecast", "sentiment", "raw_close", "member")
 
     def __init__(self, broker: Any, symbol: str) -> None:
         panel: Panel = broker.panel
@@ -77,6 +77,7 @@ class Feed(bt.feed.DataBase):
             "openinterest": np.zeros(len(close)),
             "forecast": np.where(members, scores, np.nan),
             "last_forecast": carry_forward(scores)[:, 0],
+            "sentiment": np.full(len(close), np.nan) if panel.sentiment is None else panel.sentiment[:, column],
             "member": members,
             "datetime": broker.stamps,
         }
