@@ -70,9 +70,9 @@ def download(ask: Ask, request: Request) -> Reply:
     if request.frequency != DAILY or request.instrument.board == "index" or bars.empty:
         return Reply(bars, facts)
 
-    sessions = calendar.sessions("cn")
+    sessions = pd.DatetimeIndex(calendar.sessions("cn")).date
     skipped = sessions[(sessions >= start) & (sessions < bars.index[0].date())]
-    if "listed" in facts and request.instrument.board != "etf" and len(skipped) > 20:
+    if "listed" in facts and request.instrument.board != "etf" and len(skipped) > 20:  # funds begin only in 2026
         raise VendorError(f"its reply lacks the bars from {skipped[0]} to {skipped[-1]}")
     # Dividends cost a request a year, so only the years with an ex-date are asked for.
     trades = bars[bars["suspended"] == 0]

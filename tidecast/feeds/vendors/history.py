@@ -5,7 +5,6 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tidecast.feeds.vendors import store
@@ -22,9 +21,10 @@ from tidecast.feeds.vendors.contract import (
     joined,
 )
 from tidecast.feeds.vendors.store import Label, Record, Revision
-from tidecast.feeds.vendors.timetable import due_at, have_ended, known_until, on_clock
+from tidecast.feeds.vendors.timetable import due_at, have_ended, known_until, on_clock, sessions_until
 from tidecast.market.symbols import Instrument
 
+GRACE = 5  # sessions without a bar, after which a stock may have stopped trading
 OVERLAP = 20  # stored bars that are asked for again, to see whether the vendor has changed them
 # Yahoo's figures are rounded after each split. A smaller change is no revision.
 TOLERANCES = {**dict.fromkeys([*PRICES, "pre_close", "is_st"], 1e-5), **dict.fromkeys(AMOUNTS, 1e-3), "volume": 0.01}
@@ -56,55 +56,64 @@ class History:
     def last(self) -> pd.Timestamp:
         return self.record.bars.index.max() if self.record else pd.NaT
 
+    def date_of(self, fact: str) -> pd.Timestamp:
+        return pd.Timestamp(self.record.label.facts.get(fact) if self.record else None)
+
     @property
     def is_complete(self) -> bool:
         if not (self.record and self.has_start):
             return False
-        facts, market = self.record.label.facts, self.instrument.market
-        if self.last >= self.due or pd.Timestamp(facts.get("listed")) > self.due:
+        if self.last >= self.due or self.date_of("listed") > self.due:
             return True
-        if (delisted := pd.Timestamp(facts.get("delisted"))) <= self.due:
-            return bool(delisted.date() <= self.start or self.last >= delisted - pd.Timedelta(days=20))
+        market = self.instrument.market
+        if (delisted := self.date_of("delisted")) <= self.due:
+            return bool(delisted.date() <= self.start or self.last >= sessions_until(delisted.date(), market)[-2])
         # Holidays that no calendar of ours has, and the last minutes of a session, in which nothing may trade.
         slack = pd.Timedelta(days=11 if market == "plain" else 0, minutes=5)
         settled = known_until(self.record.label.asked - self.vendor.settle, market, self.frequency) >= self.due
         return bool(settled and self.last > self.due - slack)
 
+    @property
+    def may_have_stopped(self) -> bool:
+        """A vendor without rows for suspended days cannot say so, but it is not late for a week."""
+        if not self.record or self.instrument.board == "index":
+            return False
+        asked = on_clock(self.record.label.asked, self.instrument.market)
+        if self.vendor.shows_suspensions:
+            return bool(self.date_of("delisted") <= min(self.due, asked))
+        return bool(asked >= self.due and self.last < sessions_until(asked.date(), self.instrument.market)[-GRACE - 1])
+
     def fetch(self, ask: Ask, now: datetime, afresh: bool) -> None:
         """Stored bars are changed and added to, but never dropped: a reply that lacks them may have been cut short."""
         now, market = min(now, datetime.now(UTC)), self.instrument.market
-        old = self.record.bars if self.record else joined([])
-        start = min(self.start, self.record.label.start) if self.record else self.start
+        before = self.record or Record(joined([]), Label(start=self.start, asked=now, facts={}))
+        old, start = before.bars, min(self.start, before.label.start)
         end = max([on_clock(self.until, market), *old.index[-1:]]).date()
         whole = Request(self.instrument, self.frequency, start, end, max(on_clock(now, market).date(), end))
-        traded = old.index[old["suspended"] != 1]
-
-        reply = None
-        if self.has_start and len(traded) and not afresh:
-            # The first bar of a reply has no close before it to show an ex-date, so it serves only as a check.
-            anchor = traded[-OVERLAP:][0]
-            reply = self.download(ask, replace(whole, start=anchor.date()), now)
-            if changes(old.loc[[anchor], PRICES], reply.bars).empty:
-                reply = replace(reply, bars=reply.bars[reply.bars.index >= anchor].drop(anchor, errors="ignore"))
-            else:
-                reply = None  # the revision may go further back
-        reply = reply or self.download(ask, whole, now)
+        tail = self.download_tail(ask, whole, now, old) if self.has_start and not afresh else None
+        reply = tail or self.download(ask, whole, now)
 
         new = reply.bars[reply.bars["close"].notna() | ~reply.bars.index.isin(old.index)]
         new = new.assign(open=new["open"].fillna(old["open"]))
         if new.empty and old.empty and not reply.facts:
             raise UnknownSymbol(f"it has no bars from {start} on. Check the symbol and data.start")
-        kept = self.record.rows if self.record else old
-        if len(changed := changes(old, new).union(new.index[new["close"].notna()].difference(old.index))):
-            changed = changed[(changed >= old.index.min()) & (changed <= old.index.max())]
-        if len(changed):
+        if len(changed := changes(old, new)):
             self.revised = Revision(noticed=now, first=changed[0].to_pydatetime(), bars=len(changed))
-        before = self.record.label if self.record else Label(start=start, asked=now, facts={})
-        label = Label(
-            start=start, asked=now, facts=reply.facts or before.facts, revision=self.revised or before.revision
-        )
-        self.record = Record(joined([kept, new]), label)
+        facts, revision = reply.facts or before.label.facts, self.revised or before.label.revision
+        self.record = Record(joined([before.rows, new]), Label(start=start, asked=now, facts=facts, revision=revision))
         store.save(self.path, self.record)
+
+    def download_tail(self, ask: Ask, whole: Request, now: datetime, old: pd.DataFrame) -> Reply | None:
+        """None if a revision may go further back."""
+        traded = old.index[old["suspended"] != 1]
+        if traded.empty:
+            return None
+        # The first bar of a reply has no close before it to show an ex-date, so it serves only as a check.
+        anchor = traded[-OVERLAP:][0]
+        reply = self.download(ask, replace(whole, start=anchor.date()), now)
+        if len(changes(old.loc[[anchor], PRICES], reply.bars)):
+            return None
+        return replace(reply, bars=reply.bars[reply.bars.index > anchor])
 
     def download(self, ask: Ask, request: Request, now: datetime) -> Reply:
         daily, market = self.frequency == DAILY, self.instrument.market
@@ -114,7 +123,7 @@ class History:
         reply = self.vendor.download(ask, request)
         rows = joined([reply.bars])
         rows[[*PRICES, "pre_close"]] = rows[[*PRICES, "pre_close"]].where(lambda prices: prices > 0)
-        rows.loc[rows["close"].isna(), PRICES] = np.nan
+        rows.loc[rows["close"].isna(), PRICES] = float("nan")
         if daily and self.has_start and self.last < rows.index.min():
             raise VendorError(f"its reply lacks the bars between {self.last.date()} and {rows.index.min().date()}")
 
@@ -126,12 +135,12 @@ class History:
 
 
 def changes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DatetimeIndex:
-    """The bars that both have, with other figures."""
-    shared = old.index.intersection(new.index[new["close"].notna()])
-    differs = np.zeros(len(shared), bool)
+    """The new bars, within the span of the old, that have other figures or were not there."""
+    new = new[new["close"].notna() & (new.index >= old.index.min()) & (new.index <= old.index.max())]
+    differs = ~new.index.isin(old.index)
     for column in old.columns.intersection(list(TOLERANCES)):
-        before, after = old.loc[shared, column], new.loc[shared, column]
+        before, after = old[column].reindex(new.index), new[column]
         if column in AMOUNTS:
             before, after = before.fillna(0), after.fillna(0)
         differs |= ((after - before).abs() > TOLERANCES[column] * before.abs()).to_numpy()
-    return shared[differs]
+    return new.index[differs]

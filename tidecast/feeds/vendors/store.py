@@ -4,6 +4,7 @@ import os
 import uuid
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
@@ -36,7 +37,7 @@ class Record:
     rows: pd.DataFrame  # as in a Reply. Today's has no close until the day has ended.
     label: Label
 
-    @property
+    @cached_property
     def bars(self) -> pd.DataFrame:
         return self.rows[self.rows["close"].notna() | (self.rows["suspended"] > 0)]
 

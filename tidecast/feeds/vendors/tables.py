@@ -40,9 +40,9 @@ def tables_of(history: History, days: History, end: pd.Timestamp) -> Tables:
 
     # Trades are better evidence than a date of listing.
     facts, trades = dict(history.record.label.facts), bars.index[bars["volume"] > 0].normalize()
-    if trades.min() < pd.Timestamp(facts.get("listed")):
+    if trades.min() < history.date_of("listed"):
         del facts["listed"]
-    if trades.max() > pd.Timestamp(facts.get("delisted")):
+    if trades.max() > history.date_of("delisted"):
         del facts["delisted"]
     return Tables(bars, actions, facts, bad_bars, bad_actions)
 

@@ -24,7 +24,7 @@ def known_until(moment: datetime, market: Market, frequency: str) -> pd.Timestam
 
 def sessions_until(day: date, market: Market) -> pd.DatetimeIndex:
     """Those of the last two months. Where the calendar does not reach, weekdays."""
-    days = np.busday_offset(day, np.arange(-45, 1), roll="backward")
+    days = np.busday_offset([day], np.arange(-45, 1), roll="backward")
     return pd.DatetimeIndex(days[~calendar.closed(market, days)])
 
 

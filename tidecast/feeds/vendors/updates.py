@@ -11,15 +11,12 @@ import pandas as pd
 from tidecast.errors import TidecastError, some
 from tidecast.feeds.settings import Data
 from tidecast.feeds.vendors.contract import DAILY, Vendor, VendorError
-from tidecast.feeds.vendors.history import History
 from tidecast.feeds.vendors.line import Line
 from tidecast.feeds.vendors.notes import notes_on, spelled
 from tidecast.feeds.vendors.tables import Tables, tables_of
-from tidecast.feeds.vendors.timetable import known_until, on_clock, sessions_until
+from tidecast.feeds.vendors.timetable import known_until
 from tidecast.feeds.vendors.wanted import Wanted, wanted_by
 from tidecast.progress import progress_bar
-
-GRACE = 5  # sessions without a bar, after which a stock may have stopped trading
 
 # Which to ask for: only those that lack bars, the last bars of all, or the whole history of all.
 Check = Literal["lacking", "recent", "whole"]
@@ -69,7 +66,7 @@ def update(data: Data, now: datetime | None = None, frequency: str = DAILY, chec
     stopped = {
         symbol: last
         for symbol, last in behind.items()
-        if has_stopped(wanted[symbol].bars)
+        if wanted[symbol].bars.may_have_stopped
         and together[last.date()] <= max(len(wanted) // 10, 1)
         and any(each.last > last for each in wanted.values())
     }
@@ -100,15 +97,6 @@ def fetch(vendor: Vendor, wanted: dict[str, Wanted], now: datetime, check: Check
                 failed[symbol] = str(error)
             advance()
     return failed
-
-
-def has_stopped(history: History) -> bool:
-    """A vendor without rows for suspended days cannot say so, but it is not late for a week."""
-    if history.vendor.shows_suspensions or history.instrument.board == "index" or not history.record:
-        return False
-    market = history.instrument.market
-    asked = on_clock(history.record.label.asked, market)
-    return bool(asked >= history.due and history.last < sessions_until(asked.date(), market)[-GRACE - 1])
 
 
 def cure(data: Data, failure: str | None) -> str:

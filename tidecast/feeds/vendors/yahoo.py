@@ -57,7 +57,7 @@ def ticker_of(instrument: Instrument) -> str:
     if instrument.market == "cn":
         return symbol.replace(".SH", ".SS")
     if instrument.board == "index":
-        return "^" + symbol.lstrip("^").replace("SPX", "GSPC")
+        return "^GSPC" if symbol == "SPX" else "^" + symbol.lstrip("^")
     return symbol.replace(".", "-") if instrument.market == "us" else symbol
 
 
