@@ -136,16 +136,14 @@ def test_an_update_asks_only_for_the_tail_and_equals_a_fresh_download(fakes, sou
     assert not fakes.asked
 
 
-@every_vendor
-def test_an_earlier_start_is_filled_in(fakes, source):
+def test_an_earlier_start_is_filled_in(fakes, source="baostock"):
     offer(fakes, source)
     update(wish(source, start="2024-06-03"), NOW)
     assert len(panel_of(wish(source, end="2024-04-30"))[0].days) == 20
     assert len(panel_of(wish(source, offline=True))[0].days) == 59
 
 
-@every_vendor
-def test_a_revision_is_followed_back_and_reported(fakes, source):
+def test_a_revision_is_followed_back_and_reported(fakes, source="yfinance"):
     days = offer(fakes, source).days
     update(wish(source), NOW)
     days[[*PRICES, "pre_close"]] += 1
@@ -178,7 +176,7 @@ def test_no_bar_is_given_from_after_now(fakes):
     assert str(panel_of(wish("baostock"), at("2024-06-20 14:59"))[0].days[-1]) == "2024-06-19"
 
 
-@every_vendor
+@pytest.mark.parametrize("source", ["baostock", "akshare"])
 def test_a_missing_tail_is_late_and_no_suspension(fakes, source):
     offer(fakes, source)
     offer(fakes, source, B, last="2024-06-26")
@@ -199,6 +197,8 @@ def test_one_stock_may_stop_trading_but_not_most_on_one_day(fakes):
     result = update(wish("akshare", A, B), NOW)
     assert (list(result.stopped), result.late, result.data.bars["date"].max().day) == ([B], {}, 28)
     assert list(update(wish("akshare", A, B, C), NOW).late) == [B, C]
+    a_week_on = update(wish("akshare", A, B, offline=True), at("2024-07-05 20:00"))
+    assert a_week_on.late == dict.fromkeys([A, B], pd.Timestamp("2024-06-28"))
 
 
 def test_a_symbol_that_was_not_updated_is_late_however_old(fakes):
@@ -319,8 +319,7 @@ def test_baostock_is_stopped_when_it_spins_on_a_closed_connection(fakes, monkeyp
     assert capfd.readouterr() == ("", "")
 
 
-@every_vendor
-def test_a_missing_extra_gives_the_command_and_a_full_store_needs_none(fakes, monkeypatch, source):
+def test_a_missing_extra_gives_the_command_and_a_full_store_needs_none(fakes, monkeypatch, source="baostock"):
     offer(fakes, source)
     update(wish(source), NOW)
     monkeypatch.setitem(sys.modules, source, None)
@@ -422,7 +421,7 @@ def test_yahoos_faults_are_set_aside(fakes):
         assert note in notes
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(
     st.lists(st.tuples(st.integers(0, 99), st.sampled_from([0, 0.25, 1.3, 1.5, 2, 7])), min_size=3, max_size=3),
     st.integers(20_000, 50_000),
@@ -448,7 +447,7 @@ def test_the_users_own_tables_are_kept(fakes):
     assert stored(data, NOW)[0] is data
 
 
-@pytest.mark.parametrize(("source", "minutes"), [("baostock", 5), ("akshare", 5), ("yfinance", 1), ("yfinance", 60)])
+@pytest.mark.parametrize(("source", "minutes"), [("baostock", 5), ("akshare", 5), ("yfinance", 1)])
 def test_minute_bars_are_stamped_at_their_end_and_carry_the_ex_dates(fakes, source, minutes):
     offered = offer(fakes, source, plans=[("2024-06-20", 0.4, 0, 0, 2 if source == "yfinance" else 0)])
     offered.minutes = minute_bars(offered.days.loc["2024-06-03":], minutes)

@@ -81,7 +81,12 @@ class History:
         asked = on_clock(self.record.label.asked, self.instrument.market)
         if self.vendor.shows_suspensions:
             return bool(self.date_of("delisted") <= min(self.due, asked))
-        return bool(asked >= self.due and self.last < sessions_until(asked.date(), self.instrument.market)[-GRACE - 1])
+        return bool(self.last < sessions_until(asked.date(), self.instrument.market)[-GRACE - 1])
+
+    @property
+    def due_when_asked(self) -> pd.Timestamp:
+        assert self.record
+        return due_at(self.record.label.asked, self.instrument.market, self.frequency)
 
     def fetch(self, ask: Ask, now: datetime, afresh: bool) -> None:
         """Stored bars are changed and added to, but never dropped: a reply that lacks them may have been cut short."""

@@ -26,10 +26,10 @@ Check = Literal["lacking", "recent", "whole"]
 class Update:
     """Times are bars' stamps, on the exchange's clock."""
 
-    data: Data  # for `load_bars`. If any symbol is late, all stop at its last bar.
+    data: Data  # for `load_bars`. If any symbol is late, all stop where it does.
     notes: list[str]
-    late: dict[str, pd.Timestamp]  # with the last bar of each
-    stopped: dict[str, pd.Timestamp]  # likewise; these are taken for suspended or delisted
+    late: dict[str, pd.Timestamp]  # with the bar up to which each is known
+    stopped: dict[str, pd.Timestamp]  # taken for suspended or delisted, with the last bar of each
     revised: dict[str, pd.Timestamp]  # with the first bar that this update changed
     failed: dict[str, str]  # with the reason
 
@@ -60,17 +60,7 @@ def update(data: Data, now: datetime | None = None, frequency: str = DAILY, chec
             + cure(data, failed.get(absent[0]))
         )
 
-    behind = {symbol: each.last for symbol, each in wanted.items() if not each.is_complete}
-    # Where many stop together, or all, it is the vendor that has stopped.
-    together = Counter(last.date() for last in behind.values())
-    stopped = {
-        symbol: last
-        for symbol, last in behind.items()
-        if wanted[symbol].bars.may_have_stopped
-        and together[last.date()] <= max(len(wanted) // 10, 1)
-        and any(each.last > last for each in wanted.values())
-    }
-    late = {symbol: last for symbol, last in behind.items() if symbol not in stopped}
+    late, stopped = behind(wanted)
     tables = {}
     for symbol, each in wanted.items():
         end = known_until(each.bars.until, each.bars.instrument.market, frequency)
@@ -97,6 +87,26 @@ def fetch(vendor: Vendor, wanted: dict[str, Wanted], now: datetime, check: Check
                 failed[symbol] = str(error)
             advance()
     return failed
+
+
+def behind(wanted: dict[str, Wanted]) -> tuple[dict[str, pd.Timestamp], dict[str, pd.Timestamp]]:
+    """The symbols that are late, and those that have stopped trading."""
+    short = {symbol: each.last for symbol, each in wanted.items() if not each.is_complete}
+    together, newest = (
+        Counter(last.date() for last in short.values()),
+        pd.Series([w.last for w in wanted.values()]).max(),
+    )
+    late, stopped = {}, {}
+    for symbol, last in short.items():
+        history = wanted[symbol].bars
+        # Where many stop together, or all, it is the vendor that has stopped.
+        if not (history.may_have_stopped and last < newest and together[last.date()] <= max(len(wanted) // 10, 1)):
+            late[symbol] = last
+            continue
+        stopped[symbol] = last
+        if history.due_when_asked < history.due and pd.isna(history.date_of("delisted")):  # it may have resumed since
+            late[symbol] = history.due_when_asked
+    return late, stopped
 
 
 def cure(data: Data, failure: str | None) -> str:
