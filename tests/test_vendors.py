@@ -136,14 +136,16 @@ def test_an_update_asks_only_for_the_tail_and_equals_a_fresh_download(fakes, sou
     assert not fakes.asked
 
 
-def test_an_earlier_start_is_filled_in(fakes, source="baostock"):
+def test_an_earlier_start_is_filled_in(fakes):
+    source = "baostock"
     offer(fakes, source)
     update(wish(source, start="2024-06-03"), NOW)
     assert len(panel_of(wish(source, end="2024-04-30"))[0].days) == 20
     assert len(panel_of(wish(source, offline=True))[0].days) == 59
 
 
-def test_a_revision_is_followed_back_and_reported(fakes, source="yfinance"):
+def test_a_revision_is_followed_back_and_reported(fakes):
+    source = "yfinance"
     days = offer(fakes, source).days
     update(wish(source), NOW)
     days[[*PRICES, "pre_close"]] += 1
@@ -319,7 +321,8 @@ def test_baostock_is_stopped_when_it_spins_on_a_closed_connection(fakes, monkeyp
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_missing_extra_gives_the_command_and_a_full_store_needs_none(fakes, monkeypatch, source="baostock"):
+def test_a_missing_extra_gives_the_command_and_a_full_store_needs_none(fakes, monkeypatch):
+    source = "baostock"
     offer(fakes, source)
     update(wish(source), NOW)
     monkeypatch.setitem(sys.modules, source, None)
