@@ -9,6 +9,7 @@ from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
 from tidecast.errors import TidecastError, suggest
+from tidecast.feeds.news.settings import Sources
 from tidecast.feeds.settings import Data
 from tidecast.models.settings import Training
 from tidecast.section import Section
@@ -21,6 +22,7 @@ FIXED_SECTIONS: dict[str, Any] = {
     "account": Account,
     "rules": Rules,
     "backtrader": Backtrader,
+    "news": Sources,
 }
 
 
@@ -45,6 +47,7 @@ def parse(section: str, kind: type[S], values: Mapping[str, Any]) -> S:
             raise SettingError(section, key, f"is missing. Add it under [{section}].") from None
         cure = "write a date as 2024-03-04" if "date" in str(kind.model_fields[key].annotation) else problem["msg"]
         given = repr(str(values[key])[:60]) if "\n" not in str(values[key]) else f"a {type(values[key]).__name__}"
+        given = given if kind.model_fields[key].repr else "used"  # it may hold a secret
         raise SettingError(section, key, f"cannot be {given}: {cure.removeprefix('Value error, ')}.") from None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
+from tidecast.feeds.news.settings import Sources
 from tidecast.feeds.settings import Data
 from tidecast.models.contract import Model
 from tidecast.models.settings import Training
@@ -40,6 +41,7 @@ class Config:
     account: Account
     rules: Rules
     backtrader: Backtrader
+    news: Sources | None = None
 
 
 # The first is the default.
@@ -49,10 +51,11 @@ STRATEGIES = by_name(Threshold, TopK, LongShort, Weights, BuyAndHold, CostAware)
 def validate(sections: Mapping[str, dict[str, Any]]) -> tuple[Config, list[str]]:
     """The settings, and notes on any that have no effect."""
     notes: list[str] = []
+    stated = {name: kind for name, kind in FIXED_SECTIONS.items() if name != "news" or sections[name]}
     config = Config(
         model=choose_model(sections["model"], notes),
         strategy=choose_strategy(sections["strategy"], notes),
-        **{name: parse(name, kind, sections[name]) for name, kind in FIXED_SECTIONS.items()},
+        **{name: parse(name, kind, sections[name]) for name, kind in stated.items()},
     )
     strategy = config.strategy
     if isinstance(strategy, Strategy) and strategy.shorts and not config.account.shorting:

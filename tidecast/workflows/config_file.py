@@ -13,6 +13,7 @@ import pandas as pd
 import tomli_w
 
 from tidecast.errors import TidecastError, suggest
+from tidecast.feeds.news.settings import ARCHIVE
 from tidecast.feeds.sources import is_sample
 from tidecast.models.contract import Model
 from tidecast.section import Section
@@ -28,6 +29,7 @@ Sections = dict[str, dict[str, Any]]
 
 SECTIONS = [field.name for field in fields(Config)]
 SOURCES = [*(("data", key) for key in ("bars", "benchmark", "instruments", "members", "actions")), ("model", "path")]
+SOURCES += [("news", "files"), ("news", "archive")]
 
 
 def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
@@ -44,6 +46,8 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
     except SettingError as error:
         raise TidecastError(f"{place_in(path, text, error)}{error}") from None
     changes = anchored(to_sections(parse_overrides(overrides)), Path())
+    if any((sections["news"] | changes["news"]).get(key) for key in ("rss", "akshare")):
+        sections["news"].setdefault("archive", str((path.with_name(ARCHIVE) if path else Path(ARCHIVE)).absolute()))
     try:
         return validate({name: sections[name] | changes[name] for name in SECTIONS})
     except SettingError as error:
@@ -76,6 +80,8 @@ def to_sections(given: Mapping[str, Any]) -> Sections:
     for name, values in given.items():
         if name not in sections:
             raise SettingError(name, "", f"is not a section. {suggest(name, SECTIONS)}")
+        if name == "news" and values is None:
+            continue
         if name == "model" and not isinstance(values, int | float | list):
             values = as_section(values)
         elif isinstance(values, UserStrategy):
@@ -154,11 +160,15 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
     sections["backtrader"] = as_toml(sections["backtrader"])
     if isinstance(config.model, Model):
         sections["model"] = as_toml(written(config.model))
+    if config.news:
+        sections["news"] |= as_toml(config.news.redacted().model_dump(exclude={"files", "archive"}))
     for section, key in SOURCES:
         sections[section][key] = map_sources(sections[section].get(key), as_file)
     stated = {
         name: {key: value for key, value in values.items() if value is not None} for name, values in sections.items()
     }
+    if not config.news:
+        del stated["news"]
     return tomli_w.dumps(stated), frames
 
 

@@ -1,0 +1,1 @@
+"""Headlines from files, RSS and akshare, each with the moment it became known."""
