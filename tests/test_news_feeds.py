@@ -319,11 +319,11 @@ def test_real_feeds(serve, real_data):
     urls = [serve(path.read_bytes(), f"/{path.name}") for path in sorted((real_data / "news/feeds").glob("*.xml"))]
     sources = Sources(rss=urls)
     first, second = (fetch_news(sources, [], "cn", datetime(2026, month, 1, tzinfo=UTC)) for month in (4, 9))
-    assert [health.new for health in first] == [8, 0, 30, 100, 27, 50]  # TechWeb lists two stories twice
+    assert [health.new for health in first] == [8, 0, 30, 100, 27, 50]  # two of TechWeb's 29 have no text
     assert "sitemap" in first[1].error
     assert sum(health.new for health in second) == 0
     table = archived()
     assert table["published"].min().year == 2005
     assert pd.Timestamp("2005-12-27 04:08:54Z") in set(table["published"])
-    assert (table["published"] == table["known_at"]).sum() == 8  # dated 1970
+    assert (table["published"] == table["known_at"]).sum() == 6  # dated 1970
     assert not table["text"].str.endswith(" - Reuters").any()

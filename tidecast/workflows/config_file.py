@@ -46,8 +46,9 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
     except SettingError as error:
         raise TidecastError(f"{place_in(path, text, error)}{error}") from None
     changes = anchored(to_sections(parse_overrides(overrides)), Path())
-    if any((sections["news"] | changes["news"]).get(key) for key in ("rss", "akshare")):
-        sections["news"].setdefault("archive", str((path.with_name(ARCHIVE) if path else Path(ARCHIVE)).absolute()))
+    news = sections["news"] | changes["news"]
+    if (news.get("rss") or news.get("akshare")) and not news.get("archive"):
+        sections["news"]["archive"] = str((path.with_name(ARCHIVE) if path else Path(ARCHIVE)).absolute())
     try:
         return validate({name: sections[name] | changes[name] for name in SECTIONS})
     except SettingError as error:

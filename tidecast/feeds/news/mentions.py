@@ -25,7 +25,7 @@ RUNS_ON = re.compile(
     r"[间間](?![接歇])|[业業](?![绩績务務主])|[协協学學][会會]|大[学學]|[学學]院|(?:保[险險])?[监監]督管理|"
     r"(?:(?<=[中美英][国國]..)|(?<=[中美英][国國]...))(?:[行产產工][业業]|市[场場](?![份占佔])|[体體]系)"
 )
-INTRODUCES = re.compile(r"[:(]|公告|股[价份东]")  # after an everyday word, shows that it is the company
+INTRODUCES = re.compile(r"[:(]|公告|披露|股[价份东]")  # after an everyday word, shows that it is the company
 QUANTITY = r"(?![.,]\d|[多余餘]?(?:[元万萬亿億手吨噸人户戶辆輛台份点點]|股(?![价價东東票])|[美港欧]元| shares))"
 MARKED = r"\$|\((?![A-Z]+:)|(?:NYSE|NASDAQ|Nasdaq|AMEX): ?"
 # A quick test of each headline, and the pattern for those that pass it.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tidecast.feeds.table import Table
-from tidecast.feeds.times import read_moments
+from tidecast.feeds.times import EXCEL_EPOCH, read_moments
 
 MOMENT = "datetime64[us, UTC]"
 REST_OF_DAY = pd.Timedelta(seconds=86_399)
@@ -101,6 +101,9 @@ def read_written(table: Table, cells: pd.Series, home: ZoneInfo) -> tuple[pd.Ser
         numbers = text.astype(float)
         local = pd.to_datetime(numbers.mask(numbers < 1e11, numbers * 1000), unit="ms")
         return local, in_utc(local, UTC), numbers > 0
+    if text.str.fullmatch(r"\d{5}(?:\.\d+)?").all():
+        local = EXCEL_EPOCH + pd.to_timedelta((text.astype(float) * 86_400).round(), unit="s")
+        return local, in_utc(local, home), local != local.dt.normalize()
     names, text = (
         text.str.replace(UP_TO_ZONE, "", n=1, regex=True),
         text.str.replace(UP_TO_ZONE + ".*", r"\1", regex=True),
