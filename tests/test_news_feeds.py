@@ -116,12 +116,21 @@ def test_atom_with_its_own_zone_and_symbols(serve):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "declared"),
-    [("贵州茅台净利润增长", "gb2312", True), ("贵州茅台净利润增长", "gbk", False), ("騰訊控股純利增長", "big5", True)],
+    ("text", "encoding"),
+    [("贵州茅台", "gb2312"), ("騰訊控股", "big5"), ("PureZero™", "utf-8"), ("Nestlé", "windows-1252"), ("Ц", "utf-16")],
 )
-def test_encodings(serve, text, encoding, declared):
-    poll(serve(rss({"title": text}, encoding=encoding, declared=declared)))
+def test_declared_encodings(serve, text, encoding):
+    poll(serve(rss({"title": text}, encoding=encoding)))
     assert archived()["text"].tolist() == [text]
+
+
+def test_undeclared_gbk_is_never_archived_as_garbage(serve):
+    bodies = [rss({"title": title}, encoding="gbk", declared=False) for title in ("贵州茅台", "浦发银行")]
+    url = serve(bodies[0])
+    assert 'encoding = "gbk"' in poll(url)[0].error
+    poll({"url": url, "encoding": "gbk"})
+    poll(serve(lambda handler: handler.answer(bodies[1], Content_Type="text/xml; charset=GBK")), 1)
+    assert archived()["text"].tolist() == ["贵州茅台", "浦发银行"]
 
 
 def test_one_story_in_three_polls_and_again_months_later(serve):
@@ -326,4 +335,4 @@ def test_real_feeds(serve, real_data):
     assert table["published"].min().year == 2005
     assert pd.Timestamp("2005-12-27 04:08:54Z") in set(table["published"])
     assert (table["published"] == table["known_at"]).sum() == 6  # dated 1970
-    assert not table["text"].str.endswith(" - Reuters").any()
+    assert "Canada's labor market dips sharply in February, unemployment rate up" in set(table["text"])

@@ -147,6 +147,12 @@ def test_a_file_may_be_named_after_its_symbol(tmp_path):
     ]
 
 
+def test_a_file_may_be_named_after_its_code(tmp_path):
+    for name in ("news_600519", "600030", "202401"):
+        (tmp_path / f"{name}.csv").write_text(f"date,title\n2024-01-02,{name[:4]}\n")
+    assert load(tmp_path).table[["symbol", "text"]].to_numpy().tolist() == [["", "2024"], ["600519.SH", "news"]]
+
+
 def test_a_cell_may_be_a_list():
     frame = pd.DataFrame({"date": ["2024-01-02"] * 2, "tickers": [["AAPL", "BRK-B"], []], "text": ["x", "y"]})
     assert load(frame, AMERICA).table["symbol"].tolist() == ["", "AAPL", "BRK.B"]

@@ -5,7 +5,7 @@ import threading
 import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import httpx
 
@@ -21,6 +21,12 @@ VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 # httpx logs each URL in full.
 logging.getLogger("httpx").addFilter(lambda record: record.threadName != THREAD)
+
+
+class Answer(NamedTuple):
+    body: bytes | None  # None if it is unchanged
+    charset: str | None
+    validators: dict[str, str]  # the headers that will ask whether it has changed since
 
 
 def within(seconds: float, job: Callable[[], T]) -> T:
@@ -39,8 +45,7 @@ def within(seconds: float, job: Callable[[], T]) -> T:
     return outcome.result()
 
 
-def download(url: str, validators: Mapping[str, str], seconds: float) -> tuple[bytes | None, dict[str, str]]:
-    """The body, or None if it is unchanged; and the headers that will ask whether it has changed since."""
+def download(url: str, validators: Mapping[str, str], seconds: float) -> Answer:
     # Closing the client ends a request that was given up on.
     with httpx.Client(headers={**HEADERS, **validators}, timeout=seconds + 1) as client:
         try:
@@ -51,7 +56,7 @@ def download(url: str, validators: Mapping[str, str], seconds: float) -> tuple[b
             ) from None
 
 
-def follow(client: httpx.Client, url: str, validators: dict[str, str]) -> tuple[bytes | None, dict[str, str]]:
+def follow(client: httpx.Client, url: str, validators: dict[str, str]) -> Answer:
     """httpx would follow redirects itself, but reads their bodies without a limit."""
     request = client.build_request("GET", url)
     for _ in range(MAX_REDIRECTS + 1):
@@ -60,10 +65,11 @@ def follow(client: httpx.Client, url: str, validators: dict[str, str]) -> tuple[
             if response.next_request:
                 request = response.next_request
             elif response.status_code == httpx.codes.NOT_MODIFIED:
-                return None, validators
+                return Answer(None, None, validators)
             elif response.is_success:
                 told = {ask: response.headers.get(name, "") for name, ask in VALIDATORS.items()}
-                return read_body(response), {ask: value for ask, value in told.items() if value and value.isascii()}
+                validators = {ask: value for ask, value in told.items() if value and value.isascii()}
+                return Answer(read_body(response), response.charset_encoding, validators)
             else:
                 status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
                 raise TidecastError(f"HTTP {status.strip()}. Check the URL, or try later.")

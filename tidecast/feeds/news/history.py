@@ -12,9 +12,9 @@ from tidecast.feeds.header import KEYS, Headings
 from tidecast.feeds.news.stamps import read_stamps
 from tidecast.feeds.news.stories import HISTORY, UNTAGGED, no_history, spelled
 from tidecast.feeds.simulated import simulate
-from tidecast.feeds.sources import CODE_IN_NAME, expand
+from tidecast.feeds.sources import expand
 from tidecast.feeds.table import Table, read_table
-from tidecast.market.symbols import Market
+from tidecast.market.symbols import Market, from_code
 
 HEADINGS: Headings = {
     "date": [
@@ -54,7 +54,7 @@ def read_history(
         table, text = replace(table, rows=table.rows[text.notna()]), text.dropna()
         if text.empty:
             continue
-        named = isinstance(source, dict) or (by_symbol and name == name.upper()) or CODE_IN_NAME.fullmatch(name)
+        named = isinstance(source, dict) or (by_symbol and name == name.upper()) or is_code(name)
         rows = read_stamps(table, zone).assign(text=text, score=table.numbers("score"))
         known = rows["known_at"]
         rows = rows.assign(published=known, file_start=known.min(), file_end=known.max())
@@ -62,6 +62,11 @@ def read_history(
         dates_only += int(rows["date_only"].sum())
     notes = [f"Headlines with only a date, known from the end of that day: {dates_only:,}."] if dates_only else []
     return pd.concat(frames, ignore_index=True).astype(HISTORY), notes
+
+
+def is_code(name: str) -> bool:
+    """202401 is a month."""
+    return from_code(name.upper()).market in ("cn", "hk") and not re.fullmatch(r"[12]\d+", name)
 
 
 def tagged(rows: pd.DataFrame, table: Table, default: str, symbols: Collection[str], market: Market) -> pd.DataFrame:

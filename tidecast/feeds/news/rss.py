@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import feedparser
-from charset_normalizer import from_bytes
+from feedparser.encodings import convert_to_utf8
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.news.filing import Item
@@ -16,7 +16,6 @@ from tidecast.feeds.news.stamps import read_claim
 
 MAX_ITEMS = 5_000
 MAX_CHARACTERS = 1_000  # of a headline
-ENCODINGS = ["utf_8", "gb18030", "big5", "utf_16", "cp1252"]
 TRACKING = re.compile(
     r"^https?://|#.*|[?&](?:utm_\w+|\w*clid|\w*cid|spm|scm|ref\w*|from|src|source|siteid|yptr|mod|oc|_)=[^&#]*"
 )
@@ -24,9 +23,16 @@ BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")  # feedparser would make R&D into R&
 MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
-def read_feed(body: bytes, zone: ZoneInfo) -> list[Item]:
-    # feedparser takes GBK that is not declared for Windows-1252.
-    text = str(from_bytes(body, cp_isolation=ENCODINGS, threshold=1.0).best() or "")
+def as_text(body: bytes, charset: str | None) -> str:
+    """By the server's `charset` or the XML's own. feedparser's last guesses would turn GBK into garbage."""
+    found: dict[str, Any] = {}
+    text: bytes = convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, body, found)
+    if found.get("bozo") and found["encoding"] in ("windows-1252", "iso-8859-2", ""):
+        raise TidecastError('its encoding is not the one it declares. Give the feed one, such as encoding = "gbk".')
+    return text.decode(errors="replace").partition("?>")[2]
+
+
+def read_feed(text: str, zone: ZoneInfo) -> list[Item]:
     if len(re.findall(r"<(?:item|entry)\b", text)) > MAX_ITEMS or re.search(r"<!ENTITY[^>]{200}", text):
         raise TidecastError(f"too large: over {MAX_ITEMS:,} stories, or an outsize XML entity. Use another feed.")
     # A file, since feedparser would try text or bytes as a URL or a path.

@@ -1,5 +1,6 @@
 """Where the [news] section's headlines come from."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -34,6 +35,13 @@ def check_url(url: str) -> str:
     raise ValueError("a feed's URL starts with https:// or http://, and a host")
 
 
+def check_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError("name an encoding, such as gbk or utf-8") from None
+
+
 Zone = Annotated[str, AfterValidator(check_zone)]
 Names = Annotated[list[str], BeforeValidator(as_names)]
 
@@ -44,6 +52,7 @@ class Feed(Section):
     url: Annotated[str, AfterValidator(check_url)] = Field(repr=False)
     name: str | None = None
     timezone: Zone | None = None
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     symbols: Names = Field(default_factory=list)
 
     @property
@@ -55,7 +64,7 @@ class Feed(Section):
 def as_feeds(given: Any) -> list[Any]:
     feeds = [{"url": f} if isinstance(f, str) else f for f in (given if isinstance(given, list | tuple) else [given])]
     if any(isinstance(feed, dict) and not {"url"} <= set(feed) <= set(Feed.model_fields) for feed in feeds):
-        raise ValueError("a feed has a url, and may have a name, a timezone and symbols")
+        raise ValueError("a feed has a url, and may have a name, a timezone, an encoding and symbols")
     return feeds
 
 
