@@ -52,6 +52,7 @@ def known(stamps, names=CHINA, **settings):
             45319.6041666667,
         ),
         *("Sun, 28 Jan 2024 06:30:00 GMT", "2024-01-28 14:30 GMT+8", "2024-01-28 01:30 ET", 1706423400, 1706423400000),
+        1706423400 * 10**9,
         *(pd.Timestamp("2024-01-28 14:30"), pd.Timestamp("2024-01-28 15:30", tz="Asia/Tokyo")),
     ],
 )
@@ -108,6 +109,7 @@ def test_the_time_may_have_its_own_column(clock, moment):
     [
         ("03/04/2024 10:00", "day first or month first"),
         ("2024-03", "Write it as 2024-03-04"),
+        ("2024-03-04T100000Z", "Write it as 2024-03-04"),
         ("1970-01-01 08:00", "before 1980"),
         ("2024-03-04 10:00 IST", "time zone 'IST'"),
     ],

@@ -19,7 +19,8 @@ HOURS = {
 }
 UP_TO_ZONE = r"^(.*?\d:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp]\.?[Mm]\b\.?)?|\d{8}T\d+|.*)"
 OFFSET = re.compile(r"([A-Z]*) ?(?:([+-])([01]?\d):?(\d\d)?)?(?: \(?[A-Z ]+\)?)?")
-SINCE_1970 = r"1\d{9}(?:\d{3})?(?:\.0)?"  # seconds or milliseconds
+SINCE_1970 = r"(?:[3-9]\d{8}|1[0-8]\d{8})(?:\d{3}){0,3}(?:\.\d+)?"  # seconds, or thousandths of them, or finer
+ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:[\d:.]+)?"
 
 
 def zone_named(name: str, home: ZoneInfo) -> tzinfo | None:
@@ -97,10 +98,11 @@ def stamp_cells(table: Table) -> pd.Series:
 def read_written(table: Table, cells: pd.Series, home: ZoneInfo) -> tuple[pd.Series, pd.Series, pd.Series]:
     """Each cell on its own clock, in UTC, and whether it states a time."""
     text = cells.astype("str").str.strip().str.strip("'=\"")
-    if text.str.fullmatch(SINCE_1970).all():
-        numbers = text.astype(float)
-        local = pd.to_datetime(numbers.mask(numbers < 1e11, numbers * 1000), unit="ms")
-        return local, in_utc(local, UTC), numbers > 0
+    if (unix := text.str.fullmatch(SINCE_1970)).any():
+        table.refuse({"the date is not a Unix time, as others are. Write them all one way.": ~unix})
+        finer = (text.str.replace(r"\..*", "", regex=True).str.len() - 9) // 3
+        local = pd.to_datetime(text.astype(float) / 1000.0**finer, unit="s").dt.round("ms")
+        return local, in_utc(local, UTC), unix
     if text.str.fullmatch(r"\d{5}(?:\.\d+)?").all():
         local = EXCEL_EPOCH + pd.to_timedelta((text.astype(float) * 86_400).round(), unit="s")
         return local, in_utc(local, home), local != local.dt.normalize()
@@ -108,7 +110,7 @@ def read_written(table: Table, cells: pd.Series, home: ZoneInfo) -> tuple[pd.Ser
         text.str.replace(UP_TO_ZONE, "", n=1, regex=True),
         text.str.replace(UP_TO_ZONE + ".*", r"\1", regex=True),
     )
-    local = pd.to_datetime(text.where(text.str.match(r"\d{4}-\d\d-\d\d")), format="ISO8601", errors="coerce")
+    local = pd.to_datetime(text.where(text.str.fullmatch(ISO)), format="ISO8601", errors="coerce")
     if local.isna().any():
         local = pd.Series(read_moments(replace(table, rows=text.to_frame("date")), text, "plain", True), text.index)
     moments = pd.Series(pd.NaT, text.index, MOMENT)
