@@ -1,0 +1,69 @@
+"""The stories in an RSS or Atom document."""
+
+import html
+import io
+import re
+from collections import Counter
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import feedparser
+from feedparser.encodings import convert_to_utf8
+
+from tidecast.errors import TidecastError
+from tidecast.feeds.news.filing import Item
+from tidecast.feeds.news.stamps import read_claim
+
+MAX_ITEMS = 5_000
+MAX_CHARACTERS = 1_000  # of a headline
+TRACKING = re.compile(
+    r"^https?://|#.*|[?&](?:utm_\w+|\w*clid|\w*cid|spm|scm|ref\w*|from|src|source|siteid|yptr|mod|oc|_)=[^&#]*"
+)
+BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")  # feedparser would make R&D into R&D;
+MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
+
+
+def as_text(body: bytes, charset: str | None) -> str:
+    """By the server's `charset` or the XML's own. feedparser's last guesses would turn GBK into garbage."""
+    found: dict[str, Any] = {}
+    text: bytes = convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, body, found)
+    if found.get("bozo") and found["encoding"] in ("windows-1252", "iso-8859-2", ""):
+        raise TidecastError('its encoding is not the one it declares. Give the feed one, such as encoding = "gbk".')
+    return text.decode(errors="replace").partition("?>")[2]
+
+
+def read_feed(text: str, zone: ZoneInfo) -> list[Item]:
+    if len(re.findall(r"<(?:item|entry)\b", text)) > MAX_ITEMS or re.search(r"<!ENTITY[^>]{200}", text):
+        raise TidecastError(f"too large: over {MAX_ITEMS:,} stories, or an outsize XML entity. Use another feed.")
+    # A file, since feedparser would try text or bytes as a URL or a path.
+    feed = feedparser.parse(
+        io.BytesIO(BARE_AMPERSAND.sub("&amp;", text.strip()).encode()),
+        response_headers={"content-type": "application/xml; charset=utf-8"},
+        resolve_relative_uris=False,
+    )
+    if not feed.get("version"):
+        start = text[:2000].lower()
+        kind = "a sitemap" if "<urlset" in start else "an HTML page" if "<html" in start else "neither RSS nor Atom"
+        raise TidecastError(f"not a feed: the answer is {kind if text.strip() else 'empty'}. Check the URL.")
+    if feed.bozo and not feed.entries:
+        raise TidecastError("not a feed: its XML is broken, and holds no story. Try later.")
+
+    ids = Counter(entry.get("id") for entry in feed.entries)  # one that two stories share identifies neither
+    items = [
+        Item(
+            text=headline(entry),
+            published=read_claim(entry.get("published") or dict(entry).get("updated", ""), zone),
+            link=TRACKING.sub("", entry.get("link", "")),
+            id=TRACKING.sub("", entry.get("id", "")) if ids[entry.get("id")] == 1 else "",
+        )
+        for entry in feed.entries
+    ]
+    return [item for item in items if item.text]
+
+
+def headline(entry: Any) -> str:
+    """Plain text. A news flash may have no title, and aggregators append the publisher."""
+    text = html.unescape(MARKUP.sub("", entry.get("title") or entry.get("summary", "")))
+    return " ".join(text.split()).removesuffix(f" - {entry.get('source', {}).get('title', '').strip()}")[
+        :MAX_CHARACTERS
+    ]
