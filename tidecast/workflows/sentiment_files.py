@@ -1,0 +1,64 @@
+"""What the sentiment commands write: a model, and a file's texts with their scores."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from tidecast.errors import TidecastError
+from tidecast.feeds.texts import read_texts
+from tidecast.models.sentiment import Scorer, builtin, load
+from tidecast.models.sentiment.features import MAX_CHARACTERS
+from tidecast.models.sentiment.storage import as_bytes
+
+FORMULA = "(?:\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?"
+
+
+def check_absent(out: Path) -> None:
+    if out.exists():
+        raise TidecastError(f"{out} already exists, and is never overwritten. Choose another name with --out.")
+
+
+def write_new(out: Path, write: Callable[[Path], object]) -> None:
+    """All of it, or nothing."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    draft = out.with_name(f".{out.name}.{os.getpid()}.tmp")
+    try:
+        write(draft)
+        check_absent(out)
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_model(scorer: Scorer, out: Path) -> None:
+    write_new(out, lambda draft: draft.write_bytes(as_bytes(scorer)))
+
+
+def score_file(file: Path, out: Path, model: Path | None) -> dict[str, int]:
+    """Returns how many texts got each label. A row without a text gets neither score nor label."""
+    check_absent(out)
+    table, rows = read_texts(file)
+    texts, scorer = table.text("text"), load(model) if model else builtin()
+    table.refuse({f"the text is over {MAX_CHARACTERS:,} characters. Shorten it.": texts.str.len() > MAX_CHARACTERS})
+    scores = pd.Series(scorer.score(texts.tolist()), rows.index).where(texts.notna())
+
+    names = [str(name) for name in rows.columns]
+    for ours in ("score", "label"):
+        theirs = f"given_{ours}"
+        while theirs in names:
+            theirs = f"given_{theirs}"
+        names = [theirs if name.strip().lower() == ours else name for name in names]
+    rows = pd.concat([as_text(column) for _, column in rows.items()], axis=1).set_axis(as_text(pd.Series(names)), axis=1)
+    rows = rows.assign(score=scores, label=scorer.label(scores.to_numpy()))
+    # Excel needs the mark to read Chinese. With CRLF, a cell that holds either character is quoted.
+    write_new(out, lambda draft: rows.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n"))
+    return dict(rows["label"][scores.notna()].value_counts())
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    cells = column.astype("str")
+    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)
