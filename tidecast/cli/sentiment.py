@@ -20,7 +20,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")] = Path("sentiment.safetensors"),
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Labelled texts to test on.")] = None,
     teacher: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Take the labels from builtin, or from a Hugging Face model.")
+        str | None, typer.Option(metavar="NAME", help="Take the labels from built-in, or a Hugging Face model.")
     ] = None,
     returns: Annotated[bool, typer.Option("--returns", help="Take the labels from later returns.")] = False,
     kernel: Annotated[Kernel, typer.Option(help="The SVM's kernel.")] = Kernel.linear,

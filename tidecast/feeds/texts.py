@@ -12,12 +12,25 @@ from charset_normalizer import from_bytes
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.header import KEYS, Form
-from tidecast.feeds.table import MAX_BYTES, MAX_TITLE_LINES, Table
+from tidecast.feeds.table import Table
 from tidecast.feeds.times import read_days
 
+MAX_BYTES, MAX_TITLE_LINES = 2 * 1024**3, 50
 FORM = Form(
     {
-        "text": ["text", "headline", "title", "sentence", "新闻标题", "标题", "標題", "文本", "content", "内容", "內容"],
+        "text": [
+            "text",
+            "headline",
+            "title",
+            "sentence",
+            "新闻标题",
+            "标题",
+            "標題",
+            "文本",
+            "content",
+            "内容",
+            "內容",
+        ],
         "label": ["label", "sentiment", "class", "标签", "標籤", "情感", "情绪", "情緒"],
         "split": ["split"],
         "date": [*KEYS["date"], "published", "knownat", "发布时间", "發布時間"],
@@ -30,7 +43,11 @@ LABELS = {
     **dict.fromkeys(["neutral", "neu", "中性", "中立", "0"], 0),
     **dict.fromkeys(["positive", "pos", "good", "bullish", "正面", "积极", "積極", "利好", "1", "+1"], 1),
 }
-SPLITS = {"train": False, "training": False, **dict.fromkeys(["test", "eval", "dev", "val", "valid", "validation"], True)}
+SPLITS = {
+    "train": False,
+    "training": False,
+    **dict.fromkeys(["test", "eval", "dev", "val", "valid", "validation"], True),
+}
 
 
 def read_texts(path: Path) -> tuple[Table, pd.DataFrame]:
@@ -45,8 +62,13 @@ def read_texts(path: Path) -> tuple[Table, pd.DataFrame]:
             whole, unit = from_text(path), "line"
     except (OSError, pyarrow.ArrowException) as error:
         raise TidecastError(f"{path} cannot be read as CSV or Parquet: {str(error).strip()}") from error
-    FORM.check(str(path), list(whole.columns))
-    columns = FORM.locate(list(whole.columns))
+    names = [str(name) for name in whole.columns]
+    columns = FORM.locate(names)
+    if "text" not in columns.values():
+        raise TidecastError(f"{path}: no text column among {', '.join(names[:20])}. Name one of them text.")
+    for place, ours in columns.items():
+        if [name.strip().lower() for name in names].count(names[place].strip().lower()) > 1:
+            raise TidecastError(f"{path}: two columns could be {ours}. Remove or rename one.")
     return Table(str(path), whole.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1), unit), whole
 
 
@@ -94,13 +116,17 @@ def read_examples(path: Path, labelled: bool) -> pd.DataFrame:
     days = read_days(table, "date")
     if np.isnat(days).any() and not np.isnat(days).all():
         table.fail(np.isnat(days), "the date is missing. Date every text, or none.")
-    rows = pd.DataFrame({"text": table.text("text"), "day": days, "test": choice(table, "split", SPLITS, "train or test")})
+    rows = pd.DataFrame(
+        {"text": table.text("text"), "day": days, "test": choice(table, "split", SPLITS, "train or test")}
+    )
     return rows.assign(label=read_labels(table) if labelled else np.nan)
 
 
 def read_labels(table: Table) -> pd.Series:
     if table.text("label").isna().all():
-        raise TidecastError(f"{table.name} has no labels. Add a label column, or let a teacher give them with --teacher.")
+        raise TidecastError(
+            f"{table.name} has no labels. Add a label column, or let a teacher give them with --teacher."
+        )
     labels = choice(table, "label", LABELS, "positive, negative or neutral; or 1, -1 or 0")
     binary = table.text("label").dropna().str.fullmatch(r"[01](\.0+)?").all()
     return labels.replace(0, -1) if binary else labels

@@ -51,7 +51,9 @@ def score_file(file: Path, out: Path, model: Path | None) -> dict[str, int]:
         while theirs in names:
             theirs = f"given_{theirs}"
         names = [theirs if name.strip().lower() == ours else name for name in names]
-    rows = pd.concat([as_text(column) for _, column in rows.items()], axis=1).set_axis(as_text(pd.Series(names)), axis=1)
+    rows = pd.concat([as_text(column) for _, column in rows.items()], axis=1).set_axis(
+        as_text(pd.Series(names)), axis=1
+    )
     rows = rows.assign(score=scores, label=scorer.label(scores.to_numpy()))
     # Excel needs the mark to read Chinese. With CRLF, a cell that holds either character is quoted.
     write_new(out, lambda draft: rows.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n"))

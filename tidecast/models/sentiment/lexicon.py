@@ -39,8 +39,8 @@ def check(lexicon: str) -> None:
     """One from a file may be malformed, or stand for more terms than memory holds."""
     total = 0
     for entry, _, _ in entries(lexicon):
-        choices = re.findall(r"\((.*?)\)|\*", entry[:MAX_ENTRY])
-        total += prod(each.count("|") + 1 + 5 * each.count("*") if each else 6 for each in choices)
+        choices = re.findall(r"\(.*?\)|\*", entry[:MAX_ENTRY])
+        total += prod(sum(6 ** one.count("*") for one in each.split("|")) for each in choices)
         if len(entry) > MAX_ENTRY or total > MAX_TERMS or re.search(r"\([^)]*\(", entry):
             raise ValueError("its lexicon is too large")
 

@@ -19,9 +19,8 @@ from tidecast.models.sentiment.svm import Kernel, Labels, Machine, fit_machine
 from tidecast.models.sentiment.words import cut
 
 NAMES = ["negative", "neutral", "positive"]
-SHARPNESS = 1.0
-BAND = 0.25
-C = 0.5
+BAND = 0.2
+C = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class Scorer:
     learnt_until: pd.Timestamp | None = None  # in UTC; None if its texts had no dates
 
     def score(self, texts: Iterable[str]) -> Floats:
-        """The positive class's share of a softmax over the margins, less the negative's. 0 if nothing is familiar."""
-        scores = []
-        for rows in self.vocabulary.batches(texts):
-            margins = SHARPNESS * self.machine.margins(rows)
-            bad, neither, good = np.exp(margins - margins.max(axis=1, keepdims=True)).T
-            scores.append(np.where(np.diff(rows.indptr) > 0, (good - bad) / (bad + neither + good), 0))
-        return np.concatenate(scores)
+        """0 for a text in which nothing is familiar."""
+        return np.concatenate(
+            [
+                np.where(np.diff(rows.indptr) > 0, squash(self.machine.margins(rows), self.band), 0)
+                for rows in self.vocabulary.batches(texts)
+            ]
+        )
 
     def classes(self, scores: Floats) -> Labels:
         return (np.greater(scores, self.band).astype(np.int8) - np.less(scores, -self.band)).astype(np.int8)
@@ -67,6 +66,15 @@ class Scorer:
         for start, stop in pairwise(edges):
             phrases[text[start:stop].strip()] += float(by_character[start:stop].sum())
         return sorted(((phrase, push) for phrase, push in phrases.items() if push), key=lambda each: -abs(each[1]))
+
+
+def squash(margins: Floats, band: float) -> Floats:
+    """Past the band if the positive or negative class wins, and the further the more it wins by."""
+    bad, neither, good = margins.T
+    lean = np.abs(good - bad)
+    lead = np.minimum(np.maximum(good, bad) - neither, lean)
+    inside = lean / np.maximum(lean - lead, 1e-12)
+    return np.asarray(np.sign(good - bad) * np.where(lead > 0, band + (1 - band) * np.tanh(lead / 2), band * inside))
 
 
 def fit(texts: list[str], labels: Labels, kernel: Kernel = "linear", c: float = C, least: int = 1) -> Scorer:

@@ -29,7 +29,9 @@ def arrays_of(scorer: Scorer) -> Weights:
 def from_arrays(arrays: Weights, lexicon: str, kernel: Kernel, band: float, until: pd.Timestamp | None) -> Scorer:
     """Compiled code checks no bounds, so the shapes are checked here."""
     keys, (idf, weights, bias) = arrays["keys"], (arrays[name].astype(float) for name in ("idf", "weights", "bias"))
-    support = csr_array((arrays["support"], arrays["columns"], arrays["starts"]), (len(arrays["starts"]) - 1, len(keys)))
+    support = csr_array(
+        (arrays["support"], arrays["columns"], arrays["starts"]), (len(arrays["starts"]) - 1, len(keys))
+    )
     support.check_format()
     shapes = (keys.size,), (len(keys) if kernel == "linear" else support.shape[0], 3), (3,)
     if keys.dtype != np.uint64 or keys.ndim != 1 or (idf.shape, weights.shape, bias.shape) != shapes:
@@ -42,7 +44,7 @@ def from_arrays(arrays: Weights, lexicon: str, kernel: Kernel, band: float, unti
 def as_bytes(scorer: Scorer) -> bytes:
     """With its own lexicon, so that a change to the shipped one leaves its scores as they were."""
     until = scorer.learnt_until and scorer.learnt_until.isoformat()
-    about = {"format_version": FORMAT_VERSION, "kernel": scorer.machine.kernel, "band": scorer.band}
+    about: dict[str, object] = {"format_version": FORMAT_VERSION, "kernel": scorer.machine.kernel, "band": scorer.band}
     about |= {"learnt_until": until, "lexicon": scorer.vocabulary.lexicon}
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays_of(scorer).items()}
     return save(arrays, {"tidecast-sentiment": json.dumps(about, ensure_ascii=False)})

@@ -48,7 +48,7 @@ class Machine:
         if self.kernel == "linear":
             return np.asarray(rows @ self.weights + self.bias)
         parts = (rows[start : start + KERNEL_ROWS] for start in range(0, max(rows.shape[0], 1), KERNEL_ROWS))
-        return np.vstack([csr_array(self.likeness(part)) @ self.weights for part in parts]) + self.bias
+        return np.asarray(np.vstack([csr_array(self.likeness(part)) @ self.weights for part in parts]) + self.bias)
 
     def slopes(self, row: csr_array) -> Floats:
         """How fast each feature moves the positive margin away from the negative one, at this row."""

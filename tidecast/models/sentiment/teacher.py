@@ -8,13 +8,13 @@ from tidecast.models.sentiment.scorer import NAMES
 from tidecast.models.sentiment.svm import Labels
 from tidecast.progress import progress_bar
 
-BUILT_IN = "builtin"
+BUILT_IN = "built-in"
 MAX_TOKENS = 256
 
 
 def taught(texts: list[str], teacher: str) -> Labels:
     """`teacher` is BUILT_IN, or the name or folder of a Hugging Face text classifier."""
-    if teacher == BUILT_IN:
+    if teacher in (BUILT_IN, "builtin"):
         return builtin().classes(builtin().score(texts))
     try:
         from transformers import pipeline
