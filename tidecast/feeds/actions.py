@@ -118,6 +118,11 @@ def mismatch(panel: Panel, bar: int, column: int, shares: float, cash: float) ->
     per_share = "Check that the date is the ex-date, that amounts are per share, and that the prices are raw."
     if reference <= 0:
         return f"{told}. {per_share}"
+    if instrument.symbol in panel.adjusted:
+        return (
+            f"the prices of {instrument.symbol} are already adjusted, so this would count twice. Give raw prices, or "
+            "leave out data.actions."
+        )
     if panel.has_ex_dates[column]:
         shown = close * panel.factor[bar - 1, column] / panel.factor[bar, column]
         # The exchange leaves treasury shares out, so its figure differs a little from the textbook's.

@@ -1,7 +1,6 @@
 """The instruments table: what a code cannot tell."""
 
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from tidecast.feeds.header import Headings
 from tidecast.feeds.keys import read_tables, without_repeats
+from tidecast.feeds.rows import Positions, Rows
 from tidecast.feeds.table import Table
 from tidecast.feeds.times import read_days
 from tidecast.market.symbols import Instrument, Market
@@ -74,24 +74,15 @@ def read_facts(table: Table, symbols: pd.Series, market: Market) -> pd.DataFrame
     )
 
 
-def check_lifetimes(bars: pd.DataFrame, instruments: tuple[Instrument, ...], tables: list[Table]) -> None:
+def check_lifetimes(rows: Rows, bars: list[Positions]) -> None:
     """A trade outside a listing means that a date is wrong, or that the code was used twice."""
-    if not any(instrument.listed or instrument.delisted for instrument in instruments):
-        return
-    trades = bars[(bars["volume"] != 0) & ~bars["suspended"]]
-    spans = trades.groupby("symbol")["date"].agg(["min", "idxmin", "max", "idxmax"])
-    for instrument in instruments:
-        if instrument.symbol not in spans.index:
-            continue
-        first, first_place, last, last_place = spans.loc[instrument.symbol]
-        for wrong, (number, line), when in (
-            (first.date() < (instrument.listed or date.min), first_place, f"before its listing on {instrument.listed}"),
-            (
-                last.date() > (instrument.delisted or date.max),
-                last_place,
-                f"after its delisting on {instrument.delisted}",
-            ),
-        ):
-            if wrong:
-                cure = "Correct the date in data.instruments, or leave out those bars."
-                tables[number].fail_at(line, f"{instrument.symbol} trades {when}. {cure}")
+    cure = "Correct the date in data.instruments, or leave out those bars."
+    for instrument, own in zip(rows.instruments, bars, strict=True):
+        if instrument.listed or instrument.delisted:
+            trades = own[(rows["volume"][own] != 0) & ~rows.suspended[own]]
+            days = rows.moments[trades].astype("datetime64[D]")
+            for wrong, when in (
+                (days < np.datetime64(instrument.listed, "D"), f"before its listing on {instrument.listed}"),
+                (days > np.datetime64(instrument.delisted, "D"), f"after its delisting on {instrument.delisted}"),
+            ):
+                rows.flag("outside-listing", trades[wrong], f"{instrument.symbol} trades {when}. {cure}")

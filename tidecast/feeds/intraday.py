@@ -1,43 +1,64 @@
-"""Bars shorter than a day: one length throughout, and within the exchange's hours."""
+"""The length of the bars: one throughout and, if shorter than a day, within the exchange's hours."""
 
 import numpy as np
 import pandas as pd
 
-from tidecast.errors import TidecastError
-from tidecast.feeds.table import Table
+from tidecast.feeds.rows import Positions, Rows
 from tidecast.market import calendar
-from tidecast.market.rules import SESSIONS
+from tidecast.market.rules import SESSIONS, Dates
 from tidecast.market.symbols import Market
 
+SAMPLE_BARS = 500
+ENOUGH_BARS = 8
 
-def all_intraday(rows: pd.DataFrame, tables: list[Table]) -> bool:
+
+def length_of(moments: Dates, intraday: bool) -> str:
+    """Of a symbol's or a table's first bars."""
+    steps = np.diff(np.unique(moments[:SAMPLE_BARS]).view(np.int64))
+    if intraday:
+        return f"{steps.min() / 60:g} minutes" if len(steps) else "minutes"
+    days = np.sort(steps)[len(steps) // 2] / 86_400 if len(steps) > 2 else 1
+    return "a day" if days < 5 else "a week" if days < 20 else "a month" if days < 45 else f"{days:g} days"
+
+
+def check_lengths(rows: Rows, bars: list[Positions]) -> None:
     """Beside shorter bars, a longer one would be known before it had ended."""
-    if not rows["timed"].any():
-        return False
-    lengths = {
-        f"{np.diff(np.unique(part['date'])).min() / np.timedelta64(1, 'm'):g} minutes" if timed else "a day": number
-        for (number, timed), part in rows.groupby([rows.index.get_level_values(0), "timed"])
-    }
+    samples: dict[int, list[Positions]] = {}
+    for own in filter(len, bars if len(rows.tables) > 1 else []):
+        numbers = np.searchsorted(rows.starts, own, side="right") - 1
+        for number in np.unique(numbers).tolist():
+            samples.setdefault(number, []).append(own[numbers == number][:SAMPLE_BARS])
+    lengths: dict[str, int] = {}
+    for number, parts in samples.items():
+        moments, intraday = np.unique(rows.moments[np.concatenate(parts)]), rows.tables[number].facts["intraday"]
+        # A stock that seldom trades is no weekly series.
+        regular = len(moments) >= ENOUGH_BARS and np.diff(moments).min() > np.timedelta64(2, "D")
+        if intraday or regular or length_of(moments, False) == "a day":
+            lengths.setdefault(length_of(moments, intraday), int(parts[0][0]))
     if len(lengths) > 1:
-        first, second, *_ = (f"{tables[number].name} has bars of {length}" for length, number in lengths.items())
-        raise TidecastError(f"{first}, and {second}. Give bars of one length.")
-    return True
+        (length, row), (other, other_row), *_ = lengths.items()
+        problem = f"these are bars of {other}, and {rows.table_of(row).name} has bars of {length}."
+        rows.flag("mixed-lengths", [other_row], f"{problem} Give bars of one length.")
 
 
-def within_hours(rows: pd.DataFrame, market: Market, tables: list[Table]) -> tuple[pd.DataFrame, list[str]]:
+def within_hours(rows: Rows, market: Market) -> None:
     """Nothing fills over lunch or in extended hours, so those bars are left out."""
-    moments = rows["date"].to_numpy("datetime64[s]")
-    outside = calendar.off_hours(market, moments)
-    if not outside.any():
-        return rows, []
-    hours = calendar.schedule(market).reindex(moments[~outside].astype("datetime64[D]"))
-    if not (moments[~outside] <= hours["open"] + pd.Timedelta(hours=1)).any():
-        number, line = rows.index[np.argmax(outside)]
-        tables[number].fail_at(
-            line,
-            f"the exchange is closed at {moments[outside][0]}, and no bar is near its open. Write times on its "
-            f"clock ({SESSIONS[market].zone}), or with their zone, as in 2024-03-04T01:35:00Z.",
+    own = np.flatnonzero(rows.kept & np.array([i.market == market for i in rows.instruments])[rows.codes])
+    codes, distinct = pd.factorize(rows.moments[own].view(np.int64))
+    moments = distinct.view("datetime64[s]")
+    off = calendar.off_hours(market, moments)
+    if not off.any():
+        return
+    outside, hours = own[off[codes]], calendar.schedule(market).reindex(moments[~off].astype("datetime64[D]"))
+    first = rows.moments[outside[0]]
+    if not (moments[~off] <= hours["open"] + np.timedelta64(1, "h")).any():
+        rows.flag(
+            "bad-date",
+            outside[rows.sound[outside]][:1],
+            f"the exchange is closed at {first}, and no bar is near its open. Write times on its clock "
+            f"({SESSIONS[market].zone}) or with their zone, as in 2024-03-04T01:35:00Z, or set data.timezone.",
         )
-    return rows[~outside], [
-        f"Bars outside the exchange's hours, left out: {outside.sum():,}, such as {moments[outside][0]}."
-    ]
+        return
+    rows.flag("off-hours", outside, "the exchange is closed at that time, so a backtest leaves it out.", stops=False)
+    rows.kept[outside] = False
+    rows.notes.append(f"Bars outside the exchange's hours, left out: {len(outside):,}, such as {first}.")

@@ -1,19 +1,25 @@
 """The symbol of each row, and tables joined into one set of rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tidecast.errors import TidecastError
+from tidecast.feeds.filenames import CODE_IN_NAME
 from tidecast.feeds.header import Headings
-from tidecast.feeds.sources import CODE_IN_NAME, expand
+from tidecast.feeds.sources import expand
 from tidecast.feeds.table import Table, read_table
+from tidecast.feeds.times import factorize
 from tidecast.market.symbols import Instrument, Market, identify
 
-EXCEL_TEXT = re.compile(r"""^(?:'(.*)|="(.*)")$""")  # how people keep a code's leading zeros
+EXCEL_TEXT = re.compile(r"""^(?:'(.*)|="(.*)"|(\d+)\.0)$""")  # how spreadsheets dress a code
+SHARED_CODE = re.compile(r"0{3}\d{3}")  # a Shenzhen stock, or a Shanghai index
+INDEX_NAME = re.compile("指数|[综成]指|上证|中证|沪深|科创\\d")
 
 Reader = Callable[[Table, pd.Series, Market], pd.DataFrame]  # of a table, given its symbols and their market
 
@@ -41,18 +47,41 @@ def read_tables(
 
 def read_symbols(table: Table, market: Market | None, default: str) -> tuple[pd.Series, list[Instrument]]:
     """Each row's symbol in our spelling, and the instruments. `default` serves where there is no such column."""
-    codes, names = pd.factorize(table.rows.get("symbol", pd.Series(default, table.rows.index)))
-    table.refuse({"the symbol is missing. Give each row one.": codes < 0})
-    instruments = []
-    for code, name in enumerate(names):
-        try:
-            instruments.append(identify(EXCEL_TEXT.sub(r"\1\2", str(name)), market))
-        except ValueError as error:
-            if "symbol" not in table.rows:
-                raise TidecastError(f"{table.name} has no symbol column, so its name is used: {error}") from None
-            table.fail(codes == code, str(error))
+    codes, instruments = code_symbols(table, market, default)
     symbols = pd.array([instrument.symbol for instrument in instruments], "str").take(codes)
     return pd.Series(symbols, table.rows.index), instruments
+
+
+def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDArray[np.int32], list[Instrument]]:
+    """The instruments, and which is each row's: -1 where the table gathers a bad cell."""
+    if "symbol" not in table.rows:
+        try:
+            return np.zeros(len(table.rows), np.int32), [identify(as_meant(default, table, 0, default), market)]
+        except ValueError as error:
+            raise TidecastError(f"{table.name} has no symbol column, so its name is used: {error}") from None
+    codes, names = factorize(table.rows["symbol"])
+    instruments, places, faults = [], np.full(len(names), -1, np.int32), {}
+    for code, cell in enumerate(names.astype("str").fillna("").tolist()):
+        name = EXCEL_TEXT.sub(r"\1\2\3", cell.strip())
+        try:
+            row = int(np.argmax(codes == code)) if "name" in table.rows and SHARED_CODE.fullmatch(name) else 0
+            instruments.append(identify(as_meant(name, table, row, default), market))
+            places[code] = len(instruments) - 1
+        except ValueError as error:
+            faults[code] = str(error) if name else "the symbol is missing. Give each row one."
+    if faults:
+        table.flag("bad-symbol", (places < 0)[codes], lambda row: faults[codes[row]])
+    return places[codes], instruments
+
+
+def as_meant(code: str, table: Table, row: int, default: str) -> str:
+    """The file's name restores zeros that Excel dropped. An index is told by its name from the stock with its code."""
+    if code.isdigit() and re.sub(r"\D", "", default) == code.zfill(6):
+        code = default
+    if not SHARED_CODE.fullmatch(code):
+        return code
+    name = table.rows["name"].iloc[row] if "name" in table.rows and len(table.rows) else table.header.title
+    return f"{code}.SH" if INDEX_NAME.search(str(name)) else code
 
 
 def without_repeats(rows: pd.DataFrame, tables: list[Table], cure: str) -> pd.DataFrame:
@@ -66,8 +95,9 @@ def without_repeats(rows: pd.DataFrame, tables: list[Table], cure: str) -> pd.Da
     if len(clashes):
         clash = clashes[keys].iloc[0]
         (number, line), (later, later_line) = clashes[(clashes[keys] == clash).all(axis=1)].index[:2]
-        what = " on ".join(map(str, clash)).removesuffix(" 00:00:00")
-        tables[later].fail_at(
-            later_line, f"{what} is already in {tables[number].place(line)}, with other figures. {cure}"
-        )
+        tables[later].fail_at(later_line, told_twice(clash, tables[number].place(line), cure))
     return rows[~rows.duplicated(keys).to_numpy()]
+
+
+def told_twice(keys: Iterable[object], place: str, cure: str) -> str:
+    return f"{' on '.join(map(str, keys)).removesuffix(' 00:00:00')} is already in {place}, with other figures. {cure}"

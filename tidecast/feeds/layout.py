@@ -1,21 +1,22 @@
-"""Lays rows of bars out as a panel: the calendar, who traded when, and the ex-dates."""
+"""Lays rows of bars out as a panel: the calendar, and who traded when."""
 
-from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tidecast.errors import TidecastError
+from tidecast.feeds.basis import EX_DATE_COLUMNS
+from tidecast.feeds.factors import opens_day, running_factor
+from tidecast.feeds.inspection import Inspection
+from tidecast.feeds.rows import EXTRA
+from tidecast.feeds.settings import Data
 from tidecast.market import calendar
-from tidecast.market.limits import ticks_at
 from tidecast.market.panel import DECLARED, Panel, carry_forward, is_intraday, is_sparse
-from tidecast.market.rules import Dates, Floats, Mask, Rulebook
+from tidecast.market.rules import BOARDS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument
 
 MAX_CELLS = 50_000_000  # symbols x bars; every A-share's days since 1990 are about this
-EXTRA = "column "  # before the name of a user's own column
-ROUNDING_NOISE = 2e-4  # adj_close has few digits, so adj_close / close wobbles between ex-dates
 
 
 def fill_calendar(dates: Dates, instruments: tuple[Instrument, ...], end: np.datetime64) -> tuple[Dates, list[str]]:
@@ -34,98 +35,91 @@ def fill_calendar(dates: Dates, instruments: tuple[Instrument, ...], end: np.dat
     return np.union1d(dates, sessions[(sessions > dates[0]) & (sessions < dates[-1])]), notes
 
 
-def lay_out(rows: pd.DataFrame, dates: Dates, instruments: tuple[Instrument, ...], rules: Rulebook) -> Panel:
+def check_boards(instruments: tuple[Instrument, ...]) -> None:
+    if not instruments:
+        raise TidecastError("There are no bars with a close. Check data.bars, data.start and data.end.")
+    for instrument in instruments:
+        if instrument.board not in BOARDS:
+            raise TidecastError(
+                f"{instrument.symbol} is a {instrument.board.capitalize()}, whose rules are not built "
+                'in. Leave it out, or trade it apart with data.market = "plain".'
+            )
+
+
+def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
+    rows = found.rows
+    kept = slice(None) if rows.kept.all() else rows.kept
+    present = np.bincount(rows.codes[kept], minlength=len(rows.instruments)) > 0
+    instruments, bases = tuple(compress(rows.instruments, present)), list(compress(found.bases, present))
+    check_boards(instruments)
+    turns, distinct = pd.factorize(rows.moments[kept].view(np.int64), size_hint=2**14)
+    moments = distinct.view("datetime64[s]").astype("datetime64[s]" if found.intraday else "datetime64[D]")
+    dates, strays = fill_calendar(np.sort(moments), instruments, np.datetime64(str(data.end or "NaT")[:10]))
+    shape = len(dates), len(instruments)
     if len(dates) * len(instruments) > MAX_CELLS:
         raise TidecastError(
             f"{len(instruments):,} symbols x {len(dates):,} bars is over the limit of {MAX_CELLS:,}. "
             "Narrow it with data.symbols, data.start or data.end."
         )
-    bars = np.searchsorted(dates, rows["date"].to_numpy(dates.dtype))
-    cells = bars * len(instruments) + pd.Index([i.symbol for i in instruments]).get_indexer(rows["symbol"])
+    cells = (np.searchsorted(dates, moments) * len(instruments)).take(turns, out=turns, mode="clip")
+    cells += (np.cumsum(present, dtype=np.int32) - 1)[rows.codes[kept]]
+    has_row, suspended = np.zeros(shape, bool), np.zeros(shape, bool)
+    has_row.ravel()[cells] = suspended.ravel()[cells[rows.suspended[kept]]] = True
 
     def grid(column: str) -> Floats:
-        values = np.full((len(dates), len(instruments)), np.nan)
-        if column in rows:
-            values.put(cells, rows[column])
+        """The rows give the column up, so that it is never held twice."""
+        values = np.full(shape, np.nan)
+        if column in rows.figures:
+            values.ravel()[cells] = rows.figures.pop(column)[kept]
         return values
 
+    rows.figures.pop("amount", None)
     boards = np.array([instrument.board for instrument in instruments], str)
-    close, volume, suspended = grid("close"), grid("volume"), grid("suspended")
+    close, volume = grid("close"), grid("volume")
+    volume *= [basis.volume_unit for basis in bases]
     # Indices and currencies often have no volume to report; for a stock, none means no trade.
     reports_volume = np.where(boards == "plain", np.logical_or.accumulate(volume > 0), boards != "index")
-    traded = ~np.isnan(close) & (suspended == 0) & ~(reports_volume & (volume == 0))
+    priced = ~np.isnan(close)
+    traded = priced & ~suspended & ~(reports_volume & (volume == 0))
     if not traded.any():
         raise TidecastError("There are no bars with a close and some volume. Leave out a volume column of zeros.")
 
-    # An index pays no dividends: its pre_close differs from the last close only by rounding.
-    # Within a day, vendors disagree on what pre_close means.
-    pre_close = np.where((boards != "index") & opens_day(dates, ~np.isnan(close)), grid("pre_close"), np.nan)
-    adj_factor, adj_ratio = grid("adj_factor"), grid("adj_close") / close
-    running = np.cumprod(ex_ratios(close, pre_close, adj_factor, adj_ratio), axis=0)
+    # On adjusted prices, an ex-date would count twice.
+    adjusted = np.array([basis.adjusted for basis in bases])
+    told = {column: blanked(grid(column), adjusted) for column in EX_DATE_COLUMNS if column in rows.figures}
+    if "pre_close" in told:
+        # An index pays no dividends: its pre_close differs from the last close only by rounding.
+        # Within a day, vendors disagree on what pre_close means.
+        blanked(told["pre_close"], (boards == "index") | ~opens_day(dates, priced))
+    has_ex_dates = np.zeros(len(instruments), bool)
+    for values in told.values():
+        has_ex_dates |= ~np.isnan(values).all(axis=0)
+    idle = ~traded
+    factor = carry_forward(blanked(running_factor(close, told), idle), in_place=True)
     return Panel(
         dates=dates,
         instruments=instruments,
-        open=np.where(traded, grid("open"), np.nan),
-        high=np.where(traded, grid("high"), np.nan),
-        low=np.where(traded, grid("low"), np.nan),
-        close=np.where(traded, close, np.nan),
-        volume=np.where(traded & (volume > 0), volume, np.nan),
-        factor=carry_forward(np.where(traded, running, np.nan)),
-        reference=pre_close,
-        is_st=grid("is_st") > 0,
-        has_row=~np.isnan(suspended),
+        open=blanked(grid("open"), idle),
+        high=blanked(grid("high"), idle),
+        low=blanked(grid("low"), idle),
+        close=blanked(close, idle),
+        volume=blanked(volume, idle | (volume <= 0)),
+        factor=factor,
+        reference=told.get("pre_close", np.broadcast_to(np.nan, shape)),
+        is_st=grid("is_st") > 0 if "is_st" in rows.figures else np.zeros(shape, bool),
+        has_row=has_row,
         members=np.ones_like(traded),
-        has_ex_dates=np.logical_or.reduce(np.isfinite(pre_close) | np.isfinite(adj_factor) | np.isfinite(adj_ratio)),
+        has_ex_dates=has_ex_dates,
         rules=rules,
         declared=np.zeros(0, DECLARED),
-        extras={column.removeprefix(EXTRA): grid(column) for column in rows if column.startswith(EXTRA)},
+        extras={column.removeprefix(EXTRA): grid(column) for column in list(rows.figures) if column.startswith(EXTRA)},
+        notes=strays + rows.notes,
+        adjusted=frozenset(instrument.symbol for instrument in compress(instruments, adjusted)),
     )
 
 
-def with_actions(panel: Panel, declared: NDArray[np.void]) -> Panel:
-    """Where the bars show no ex-dates of their own, the actions make the factor."""
-    new = declared[~panel.has_ex_dates[declared["column"]]]
-    close, steps = panel.last_close[new["bar"] - 1, new["column"]], np.ones_like(panel.factor)
-    steps[new["bar"], new["column"]] = close * new["shares"] / (close - new["cash"])
-    has_ex_dates = panel.has_ex_dates | (steps != 1).any(axis=0)
-    return replace(panel, factor=panel.factor * np.cumprod(steps, axis=0), declared=declared, has_ex_dates=has_ex_dates)
-
-
-def with_references(panel: Panel) -> Panel:
-    """Fills in the reference prices that the bars do not publish."""
-    reference = previous(panel.close)
-    bars, columns, ratios = panel.ex_ratios
-    reference[bars, columns] /= ratios
-    for instrument, group in panel.rules.groups(panel.instruments):
-        rows, places = (part[np.isin(columns, group)] for part in (bars, columns))
-        ex_price = reference[rows, places]
-        tick = ticks_at(panel.rules, instrument, panel.days[rows], ex_price)
-        reference[rows, places] = np.where(np.isnan(tick), ex_price, np.floor(ex_price / tick + 0.5 + 1e-9) * tick)
-    reference = np.where(np.isnan(panel.reference), reference, panel.reference)
-    if panel.intraday:
-        reference = carry_forward(np.where(opens_day(panel.dates, panel.traded), reference, np.nan))
-    return replace(panel, reference=reference)
-
-
-def opens_day(dates: Dates, present: Mask) -> Mask:
-    """Each symbol's first bar of each day."""
-    if not is_intraday(dates):
-        return present
-    days = dates.astype("datetime64[D]").astype(float)[:, None]
-    return np.asarray(present & (previous(np.where(present, days, np.nan)) != days))
-
-
-def previous(values: Floats) -> Floats:
-    """The last figure before each bar."""
-    return np.vstack([np.full_like(values[:1], np.nan), carry_forward(values)[:-1]])
-
-
-def ex_ratios(close: Floats, pre_close: Floats, adj_factor: Floats, adj_ratio: Floats) -> Floats:
-    """Shares after each date's dividends and splits for each share before, from the best column there is."""
-    last_factor = previous(adj_factor)
-    ratios = adj_factor / last_factor
-    for told, noise in ((previous(close) / pre_close, 1e-6), (adj_ratio / previous(adj_ratio), ROUNDING_NOISE)):
-        # Once a symbol has a factor, only the factor counts, or a step told twice would count twice.
-        unknown = np.isnan(ratios) & np.isnan(last_factor) & ~np.isnan(close)
-        ratios[unknown] = np.where(np.abs(told - 1) < noise, 1, told)[unknown]
-    return np.where(np.isnan(ratios), 1, ratios)
+def blanked(values: Floats, where: Mask) -> Floats:
+    """In place."""
+    if where.any():
+        np.copyto(values, np.nan, where=where)
+    return values

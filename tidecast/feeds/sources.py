@@ -1,6 +1,5 @@
 """From what `data.bars` says to the files and frames that it means."""
 
-import re
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any
 import pandas as pd
 
 from tidecast.errors import TidecastError, suggest
+from tidecast.feeds.filenames import symbol_in
 from tidecast.feeds.simulated import simulate
 
-CODE_IN_NAME = re.compile(
-    r"(?<![A-Z\d])(?:\d{1,5}\.HK|(?:SH|SZ|BJ)[.#]?\d{6}|[0356]\d{5}(?:\.(?:SH|SS|SZ|BJ|XSHG|XSHE))?)(?![A-Z\d])"
-)
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls")
 
 
 def nasdaq() -> pd.DataFrame:
@@ -46,15 +44,16 @@ def expand(source: Any) -> Iterator[tuple[Path | pd.DataFrame, str]]:
         yield SAMPLES[source](), source
     else:
         for path in find_files(Path(source)):
-            code = CODE_IN_NAME.search(path.stem.upper())
-            yield path, code[0] if code else re.sub(r"[^\w^.=&()# -]", "_", path.stem)[:60]
+            yield path, symbol_in(path.stem)
 
 
 def find_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        found = [entry for entry in path.iterdir() if entry.suffix.lower() in (".csv", ".parquet")]
+        # Excel and macOS leave files of their own beside the real ones, and people a readme.
+        entries = [entry for entry in path.iterdir() if not entry.name.lower().startswith(("~$", ".", "readme"))]
+        found = [entry for entry in entries if entry.suffix.lower() in SUFFIXES]
     else:
         # The folders that exist are taken as written, though their names may hold brackets.
         root = next((parent for parent in path.parents if parent.is_dir()), Path())

@@ -1,27 +1,35 @@
 """The day, and for intraday rows the time, of each row of a table."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from tidecast.feeds.days import EXCEL_EPOCH
+from tidecast.feeds.days import parse_days as parse_days
 from tidecast.feeds.table import Table
 from tidecast.market.rules import SESSIONS, Dates
 from tidecast.market.symbols import Market
 
-TIME_OF_DAY = r"[ T,]+\d{1,2}:\d\d.*$"
-RUN_TOGETHER = r"^(\d{8})[ T]?(\d\d)(\d\d)(\d\d)?(?:000)?$"
-CLOCK = r"^(\d{1,2}):?(\d\d)(?::?(\d\d))?(?:\.\d+)? ?([AP]M)? ?(?:(Z|UTC|GMT)|([+-])(\d\d):?(\d\d)?)?$"
+DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:[ T,]+(?P<clock>(?:[上下]午 ?)?\d{1,2}:\d\d.*))?$"
+RUN_TOGETHER = r"^((?:19|20)\d{6})[ T]?(\d\d)(\d\d)(\d\d)?(?:000)?$"
+SERIAL = r"^(?:\d{5}|0)[.,]\d+$"  # Excel's days, and fraction of a day
+UNIX = r"^(?:[3-9]\d{8}|1[0-8]\d{8})(?:\d{3}){0,3}$"  # seconds since 1970, or finer
+CLOCK = r"^(\d{1,2}):?(\d\d)(?::?(\d\d))?(?:\.\d+)? ?([AP]M)? ?(?:(Z|UTC|GMT)|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?)?$"
 LATE_IN_UTC = r"^(?:1[5-9]|2\d):[\d:.]+ ?(?:Z|UTC|\+00:?00)$"
-YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)$"
-EXCEL_EPOCH = pd.Timestamp("1899-12-30")
+SAMPLE_ROWS = 200_000
 
 
 def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: bool | None = None) -> Dates:
     """Days; or seconds on the exchange's clock, if `intraday` or if symbols mostly have several times a day."""
-    cells = table.rows["date"]
-    if pd.api.types.is_datetime64_dtype(cells) and cells.notna().all() and "clock" not in table.rows:
-        moments = np.asarray(cells.to_numpy("datetime64[s]"))
-        days = moments.astype("datetime64[D]")
-        return moments if intraday or (intraday is None and many_a_day(symbols, days, moments - days)) else days
+    cells, zone = table.rows["date"], table.format.timezone
+    if "clock" not in table.rows and not zone and (moments := plain_moments(cells)) is not None:
+        days = (moments.view(np.int64) // 86_400).view("datetime64[D]")
+        if intraday is None:
+            intraday = many_a_day(symbols, days, moments[:SAMPLE_ROWS] - days[:SAMPLE_ROWS])
+        return moments if intraday else days
 
     day_texts, clock_texts = split(cells)
     days = parse_days(table, day_texts, "date")
@@ -29,13 +37,38 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
         dated, clock_texts = split(table.rows["clock"])
         clock_texts = clock_texts if any(clock_texts.categories) else dated
     if intraday or (intraday is None and many_a_day(symbols, days, clock_texts.codes)):
-        return on_the_clock(table, days, clock_texts, market)
+        return on_the_clock(table, days, clock_texts, None if market == "plain" else SESSIONS[market].zone)
+    if zone:
+        return on_the_clock(table, days, clock_texts, zone).astype("datetime64[D]")
     # A daily row keeps the date of its own clock.
     late = np.asarray(clock_texts.categories.str.contains(LATE_IN_UTC))[clock_texts.codes]
-    if late.any():
-        stamp = cells[late].iloc[0]
-        table.fail(late, f"{stamp} is already the next day in Asia. Write plain dates, or use the exchange's zone.")
+    cure = "Write plain dates, or use the exchange's zone; for bars, data.timezone can name it."
+    table.flag("bad-date", late, lambda row: f"{cells.iloc[row]} is already the next day in Asia. {cure}")
     return days
+
+
+def plain_moments(cells: pd.Series) -> Dates | None:
+    """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
+    if pd.api.types.is_datetime64_dtype(cells):
+        return None if cells.hasnans else np.asarray(pa.array(cells).cast(pa.timestamp("s"), safe=False))
+    if isinstance(cells.dtype, pd.CategoricalDtype | pd.StringDtype) and not cells.hasnans:
+        codes, distinct = factorize(cells)
+        with suppress(pa.ArrowException):
+            moments = np.asarray(pa.array(distinct.astype("str")).cast(pa.timestamp("s")))
+            if ((moments >= np.datetime64("1700")) & (moments < np.datetime64("2201"))).all():
+                return np.asarray(moments[codes])
+    return None
+
+
+def factorize(cells: pd.Series) -> tuple[np.typing.NDArray[np.intp], pd.Index]:
+    """The distinct cells, a missing one among them, and which each cell is."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and not cells.hasnans:
+        codes, distinct = cells.array.codes, cells.array.categories
+        used = np.zeros(len(distinct), bool)
+        used[codes] = True
+        return (codes, distinct) if used.all() else ((np.cumsum(used) - 1)[codes], distinct[used])
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return codes, pd.Index(np.asarray(distinct)) if isinstance(distinct, pd.CategoricalIndex) else distinct
 
 
 def read_days(table: Table, column: str) -> Dates:
@@ -46,64 +79,57 @@ def read_days(table: Table, column: str) -> Dates:
 
 
 def many_a_day(symbols: pd.Series, days: Dates, clocks: Dates) -> bool:
+    first = slice(SAMPLE_ROWS)
     if not len(days) or (clocks == clocks[0]).all():
         return False
-    stamps = pd.DataFrame({"symbol": symbols.array, "day": days, "clock": clocks}).drop_duplicates()
-    return bool(stamps.duplicated(["symbol", "day"], keep=False).mean() > 0.5)
+    stamps = pd.DataFrame({"symbol": symbols.array[first], "day": days[first], "clock": clocks[first]})
+    return bool(stamps.drop_duplicates().duplicated(["symbol", "day"], keep=False).mean() > 0.5)
 
 
 def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:
     """Into the day and the time. There are few distinct ones of either, so each is parsed once."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    text = pd.Series(distinct).astype("str").fillna("").str.strip().str.strip("'=\"")
+    codes, distinct = factorize(cells)
+    text = pc.utf8_trim(pa.array(distinct.astype("str"), pa.string()).fill_null(""), "'=\" \t\u00a0\u3000")
+    if pc.any(pc.match_substring_regex(text, r"^\d+[.,]\d+$|^\d{8}.")).as_py():
+        text = pa.array(spell_out(text.to_pandas()), pa.string())
+    if pc.any(pc.match_substring(text, ":")).as_py():
+        parts = pc.extract_regex(text, DAY_AND_TIME).flatten()
+    else:
+        parts = [text, pa.repeat("", len(text))]
+    day, clock = (part.dictionary_encode().to_pandas().array.take(codes) for part in parts)
+    return day, clock
+
+
+def spell_out(text: pd.Series) -> pd.Series:
+    """Times that are written as one number."""
     text = text.str.replace(r"^(\d+)\.0$", r"\1", regex=True).str.replace(RUN_TOGETHER, r"\1 \2:\3\4", regex=True)
-    day = text.str.replace(TIME_OF_DAY, "", regex=True)
-    clock = text.str.replace(r"^.*?[ T,]+(\d{1,2}:\d\d.*)$|^.*$", r"\1", regex=True)
-    return pd.Categorical(day).take(codes), pd.Categorical(clock).take(codes)
+    if (serial := text.str.match(SERIAL)).any():
+        seconds = 86_400 * text[serial].str.replace(",", ".").astype(float).to_numpy()
+        minutes = np.rint(seconds / 60)  # four decimals of a day are good to five seconds
+        seconds = 60 * minutes if (np.abs(seconds - 60 * minutes) < 4.5).all() else np.rint(seconds)
+        text[serial] = (EXCEL_EPOCH + seconds.astype("timedelta64[s]")).astype(str)
+    if (unix := text.str.match(UNIX)).any():
+        seconds = text[unix].str.replace(r"^(1\d{9}|[3-9]\d{8}).*", r"\1", regex=True).astype(int).to_numpy()
+        text[unix] = np.datetime_as_string(seconds.astype("datetime64[s]"), timezone="UTC")
+    return text
 
 
-def parse_days(table: Table, cells: pd.Categorical, column: str, may_be_blank: bool = False) -> Dates:
-    text = pd.Series(cells.categories).str.replace("[年月]", "-", regex=True).str.replace("日", "")
-    parts = text.str.extract(YEAR_LAST)
-    year_last = parts[0].notna()
-    day_first, month_first = (parts[0].astype(float) > 12).any(), (parts[1].astype(float) > 12).any()
-    if year_last.any() and day_first == month_first and not parts[0].equals(parts[1]):
-        unsure = year_last.to_numpy()[cells.codes]
-        table.fail(unsure, f"{cells[unsure][0]} could be day first or month first. Write dates as 2024-03-04.")
-    day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
-    spelled = month + "/" + day + "/" + parts[2]
-    days = pd.to_datetime(spelled, format="%m/%d/%Y", errors="coerce").where(
-        parts[2].str.len() == 4, pd.to_datetime(spelled, format="%m/%d/%y", errors="coerce")
-    )
-    serial = text.str.fullmatch(r"\d{5}")
-    days[serial] = EXCEL_EPOCH + pd.to_timedelta(text[serial].astype(int), unit="D")
-    # Only whole dates: pandas would take "2024-03" for the first of the month, and so early.
-    whole = text.str.fullmatch(r"\d{8}|\d{4}[-/.]\d\d?[-/.]\d\d?|.*[A-Za-z]{3}.*\d+\D+\d+|\d+\W*[A-Za-z]{3,}\W*\d+")
-    days[whole] = pd.to_datetime(text[whole], format="mixed", errors="coerce")
-
-    # Vendors write a far date, or zeros, for one that has not come.
-    blank = text.str.fullmatch(r"|0+|0000.00.00|(2[2-9]|[3-9]\d)\d\d\D?\d\d\D?\d\d") & may_be_blank
-    unread = (~days.dt.year.between(1700, 2200) & ~blank).to_numpy()[cells.codes]
-    if unread.any():
-        name = "date" if column == "date" else f"{column} date"
-        table.fail(unread, f"the {name} is {cells[unread][0]!r}. Write it as 2024-03-04.")
-    return np.asarray(days.mask(blank).to_numpy("datetime64[D]")[cells.codes])
-
-
-def on_the_clock(table: Table, days: Dates, cells: pd.Categorical, market: Market) -> Dates:
-    """A time with a zone is converted to the exchange's, and one without is taken for the exchange's."""
-    text = pd.Series(cells.categories).str.upper().replace("", "0:00")
+def on_the_clock(table: Table, days: Dates, cells: pd.Categorical, zone: str | None) -> Dates:
+    """A time with a zone is converted to `zone`. One without is taken for a time there, unless the format says."""
+    text = pd.Series(cells.categories).str.upper().replace(["", "0"], "0:00")
+    text = text.str.replace("^上午 ?(.*)", r"\1AM", regex=True).str.replace("^下午 ?(.*)", r"\1PM", regex=True)
     parts = text.str.extract(CLOCK)
     hour, minute, second, zone_hour, zone_minute = (parts[i].astype(float).fillna(0) for i in (0, 1, 2, 6, 7))
     unread = (parts[0].isna() | (hour > 23) | (minute > 59) | (second > 59)).to_numpy()[cells.codes]
-    if unread.any():
-        table.fail(unread, f"the time is {cells[unread][0]!r}. Write it as 09:35:00.")
+    table.flag("bad-date", unread, lambda row: f"the time is {cells[row]!r}. Write it as 09:35:00.")
     hour = hour.where(parts[3].isna(), hour % 12 + 12 * (parts[3] == "PM"))
     offset = (3600 * zone_hour + 60 * zone_minute) * np.where(parts[5] == "-", -1, 1)
     seconds, offsets = (s.to_numpy("timedelta64[s]")[cells.codes] for s in (3600 * hour + 60 * minute + second, offset))
-    moments: Dates = days + seconds
+    moments: Dates = np.where(unread, np.datetime64("NaT"), days + seconds)
     zoned = (parts[4].notna() | parts[5].notna()).to_numpy()[cells.codes]
-    if market != "plain" and zoned.any():
-        in_utc = pd.DatetimeIndex((moments - offsets)[zoned], tz="UTC")
-        moments[zoned] = in_utc.tz_convert(SESSIONS[market].zone).tz_localize(None)
+    if zone and zoned.any():
+        moments[zoned] = pd.DatetimeIndex((moments - offsets)[zoned], tz="UTC").tz_convert(zone).tz_localize(None)
+    if zone and table.format.timezone not in (None, zone):
+        local = pd.DatetimeIndex(moments[~zoned]).tz_localize(table.format.timezone, False, "shift_forward")
+        moments[~zoned] = local.tz_convert(zone).tz_localize(None)
     return moments

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tidecast.market.limits import newly_listed, price_limits
+from tidecast.market.limits import OFF_TICK_SLACK, newly_listed, price_limits, ticks_at
 from tidecast.market.rules import SESSIONS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument, Market
 
@@ -15,6 +15,7 @@ RECENT_BARS = 60
 ENOUGH_BARS = 20
 SAME_PRICE = 1e-5  # a hundredth of the finest tick that has a limit
 PAST_LIMIT = 0.01  # of the reference: further than rounding or adjustment would put a price
+SUSPECT_JUMP = 1.8  # from one close to the next: more likely a split or a wrong price than news
 
 # A row of the user's actions table, for each share held before the bar that it falls on.
 DECLARED = np.dtype(
@@ -50,6 +51,7 @@ class Panel:
     declared: NDArray[np.void]
     extras: dict[str, Floats] = field(default_factory=dict)  # the user's own columns
     notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
+    adjusted: frozenset[str] = frozenset()  # the symbols whose prices are known not to be raw
 
     @property
     def symbols(self) -> list[str]:
@@ -102,7 +104,7 @@ class Panel:
     @cached_property
     def ex_ratios(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """The bar and column of each ex-date, and the previous close over the reference price."""
-        bars, columns = np.nonzero(np.abs(np.diff(self.factor, axis=0)) > 0)
+        bars, columns = np.nonzero((self.factor[1:] > self.factor[:-1]) | (self.factor[1:] < self.factor[:-1]))
         return bars + 1, columns, self.factor[bars + 1, columns] / self.factor[bars, columns]
 
     @cached_property
@@ -145,6 +147,10 @@ class Panel:
             if any(self.rules.history("limit", instrument).values()):
                 reference = self.reference[:, columns]
                 lowest, highest = price_limits(self.rules, instrument, self.days, reference, self.is_st[:, columns])
+                if (blurred := np.array([self.instruments[c].symbol in self.adjusted for c in columns])).any():
+                    # Adjusted and rounded to the tick, a price at its limit can show just short of it.
+                    blur = np.fmax(ticks_at(self.rules, instrument, self.days, reference), OFF_TICK_SLACK * reference)
+                    lowest, highest = lowest + blurred * blur, highest - blurred * blur
                 # An open well past a limit shows that it did not hold that day. The bar's extreme may be the true one.
                 price, past = self.fill_price[:, columns], PAST_LIMIT * reference
                 floor[:, columns] = np.where(price < lowest - past, np.fmin(self.low[:, columns], price), lowest)
@@ -187,8 +193,15 @@ def is_sparse(days: Dates) -> bool:
     return bool(len(gaps) > 2 and np.median(gaps) > 4)
 
 
-def carry_forward(values: Floats) -> Floats:
-    return np.array(pd.DataFrame(values).ffill(), order="C")
+def carry_forward(values: Floats, in_place: bool = False) -> Floats:
+    """`in_place` lets it overwrite `values`."""
+    if values.ndim < 2 or values.shape[1] < 100:
+        return np.array(pd.DataFrame(values).ffill(), order="C")
+    # Many symbols go faster a bar at a time, which is how they lie in memory.
+    filled, missing = values if in_place else values.copy(), np.isnan(values)
+    for bar in np.flatnonzero(missing[1:].any(axis=1)):
+        np.copyto(filled[bar + 1], filled[bar], where=missing[bar + 1])
+    return filled
 
 
 def trailing_sum(values: Floats | Mask, length: int) -> Floats:

@@ -84,7 +84,7 @@ def identify(name: str, market: Market | None = None) -> Instrument:
 def from_code(name: str) -> Instrument:
     if a_share := A_SHARE.fullmatch(name):
         before, code, after = a_share.groups()
-        stated = EXCHANGES.get(before or after)
+        stated = EXCHANGES.get(before or after) or ("SH" if code == "000300" else None)  # no stock has the CSI 300's
         # A bare 000001 is the Shenzhen stock, not the Shanghai index.
         for exchange in [stated] if stated else ["SZ", "SH", "BJ"]:
             for prefix, board in BOARDS[exchange].items():

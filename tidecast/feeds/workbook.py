@@ -1,0 +1,62 @@
+"""A sheet of an Excel workbook, as the CSV that Excel would save, so that one reader serves both."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from tidecast.errors import TidecastError, suggest
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # many an export named .xls is only text
+MAX_UNPACKED_BYTES = 1024**3
+
+
+def sheets(path: Path, wanted: str | int | None) -> Iterator[tuple[str, bytes]]:
+    """The name and text of the one wanted, or else of each."""
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise TidecastError(f"{path} is over 1 GiB unpacked. Save it as CSV or Parquet.")
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+            names = book.sheet_names
+            if wanted is not None:
+                by_place = names[wanted - 1 : wanted] if isinstance(wanted, int) and wanted > 0 else []
+                if not (chosen := [str(wanted)] if str(wanted) in names else by_place):
+                    raise TidecastError(f"{path} has no sheet {wanted}. {suggest(str(wanted), names)}")
+                names = chosen
+            for name in names:
+                text = io.StringIO()
+                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                csv.writer(text, lineterminator="\n").writerows(map(spell, row) for row in rows)
+                yield name, text.getvalue().encode()
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise TidecastError(
+            f"{path} is not a text file, nor a workbook that opens ({error}). Save it as CSV."
+        ) from None
+
+
+def spell(cell: object) -> object:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else cell
+    # Excel keeps a time as a fraction of a day, so 09:35 may come back as 09:34:59.999.
+    if isinstance(cell, time):
+        return str(spell(datetime.combine(datetime.min, cell)))[11:]
+    if isinstance(cell, datetime):
+        return (cell + timedelta(milliseconds=500)).replace(microsecond=0)
+    return cell
+
+
+def saved_at(path: Path) -> datetime | None:
+    """As the workbook itself records it, which survives being copied. Some writers leave out the zone."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            stamps = re.findall(r">(\d{4}-[\d-]+T[\d:]+Z?)<", archive.read("docProps/core.xml").decode())
+        return datetime.fromisoformat(max(stamps))
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        return None
