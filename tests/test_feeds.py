@@ -81,7 +81,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("date,symbol,close\n2024-01-12,=1+1,10\n", "line 2: '=1.1' cannot be a symbol"),
         ("date,symbol,close\n2024-01-12,<b>x</b>,10\n", "line 2: .* cannot be a symbol"),
         ("date,symbol,close\n2024-01-12,,10\n", "line 2: the symbol is missing"),
-        (CLEAN.replace("close", "last"), "line 1: no close column"),
+        (CLEAN.replace("close", "finish"), "line 1: no close column"),
         (CLEAN.replace("open", "Close"), "line 1: two columns could be close"),
         ("", "has no header"),
         ("date,close\n", "no bars"),

@@ -53,7 +53,7 @@ def from_workbook(path: Path, form: Form) -> Cells:
     commas = replace(form, format=form.format.model_copy(update={"separator": ","}))
     for sheet, text in workbook.sheets(path, form.format.sheet):
         try:
-            found[sheet] = read_cells(f"{path}, sheet {sheet}", text, commas, count_lines=False)
+            found[sheet] = read_cells(f"{path}, sheet {sheet}", text, commas)
         except TidecastError as error:
             errors.append(error)
     if len(found) > 1:

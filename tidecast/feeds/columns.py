@@ -23,7 +23,20 @@ HEADINGS: Headings = {
     "low": ["low", "lowprice", "lowestprice", "loprc", "3low", "l", "min", "最低", "最低价", "低"],
     "close": [
         *["close", "closelast", "closeprice", "closingprice", "clsprc", "4close", "收盘", "收盘价", "收市价", "收市"],
-        *["收盘点位", "收盘指数", "收", "last", "lastprice", "pxlast", "price", "c", "nav", "单位净值", "价格"],
+        *[
+            "收盘点位",
+            "收盘指数",
+            "收",
+            "last",
+            "lastprice",
+            "pxlast",
+            "price",
+            "c",
+            "nav",
+            "单位净值",
+            "价格",
+            "value",
+        ],
     ],
     "volume": [
         *["volume", "vol", "totalvolume", "tradevolume", "tradingvolume", "sharestraded", "turnovervol", "dnshrtrd"],

@@ -39,13 +39,17 @@ def decode(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     return data.removeprefix("\ufeff".encode()), encoding
 
 
-def read_cells(name: str, data: bytes, form: Form, count_lines: bool = True) -> tuple[pd.DataFrame, Header, str]:
+def read_cells(name: str, data: bytes, form: Form) -> tuple[pd.DataFrame, Header, str]:
     """The known columns by their places, with the header and the separator."""
     if b"\r\r\n" in data[:100_000]:
         data = data.replace(b"\r\r\n", b"\n")
     wanted = (form.format.header or MAX_TITLE_LINES) + SAMPLE_LINES
     head = [line for line, _ in zip(LINE.finditer(data), range(wanted), strict=False)]
     lines = [line[1].decode() for line in head]
+    for number in range(len(lines) - 1):
+        # A heading that wraps within its cell.
+        if lines[number].count('"') % 2 and lines[number + 1].count('"') % 2:
+            lines[number : number + 2] = "", " ".join(lines[number : number + 2])
     preamble = find_preamble(name, lines, form)
     start = head[preamble.lines].start() if preamble.lines < len(head) else len(data)
     mark = re.escape(preamble.separator).encode()
@@ -58,7 +62,7 @@ def read_cells(name: str, data: bytes, form: Form, count_lines: bool = True) -> 
         for line, _ in zip(LINE.finditer(data, start), range(SAMPLE_LINES), strict=False)
     ]
     rows = read_body(pa.py_buffer(data)[start:], preamble, sample, form)
-    if count_lines and data.find(b'"', start) >= 0 and data.count(b"\n", start) > len(rows) - (data[-1:] != b"\n"):
+    if data.find(b'"', start) >= 0 and data.count(b"\n", start) > len(rows) - (data[-1:] != b"\n"):
         rows.index = first_lines(name, data[start:].decode(), preamble)[rows.index]
     else:
         rows.index += preamble.lines + 1
@@ -94,8 +98,11 @@ def parse(body: pa.Buffer, preamble: Preamble, width: int, types: Mapping[int, A
     # On one thread, or Arrow would not know a row's number.
     table = pyarrow.csv.read_csv(
         pa.BufferReader(body if body.size else b"\n"),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=MAX_ROW_BYTES, column_names=[str(place) for place in range(width)]),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=MAX_ROW_BYTES, column_names=[str(place) for place in range(width)]
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(
             column_types={str(place): kind for place, kind in types.items()},

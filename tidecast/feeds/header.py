@@ -103,7 +103,7 @@ class Form:
         """Headings that hold a symbol, alone over its closes or beside the column's name, as two rows."""
         names, symbols = list(cells), [""] * len(cells)
         others = [place for place, cell in enumerate(cells) if cell.strip() and columns.get(place) not in KEYS]
-        if any(place in columns for place in others):
+        if self.key not in columns.values() or any(place in columns for place in others):
             return cells, ()
         for place in others:
             if pair := QUALIFIED.fullmatch(cells[place].strip()):

@@ -10,6 +10,7 @@ from tidecast.feeds.header import KEYS, Form, Header, simplify
 from tidecast.feeds.headless import DATE, guess_header
 
 MAX_TITLE_LINES = 50
+MAX_HEADER_CHARACTERS = 100_000
 SEPARATORS = ",;\t| "
 SYMBOL_LABELS = {*KEYS["symbol"], "symbols", "tickers"}
 
@@ -41,7 +42,7 @@ def find_preamble(name: str, lines: Sequence[str], form: Form) -> Preamble:
             rows = [cells_of(row, separator) for row in lines[number : number + 20] if row.strip()]
             if is_row(cells_of(line, separator)):
                 above = cells_of(lines[number - 1], separator) if number and stated is None else []
-                if sum(map(bool, above)) >= max(sum(map(bool, rows[0])), 3):
+                if sum(map(bool, above)) >= max(sum(map(bool, rows[0])) - 1, 3):
                     nearest = number - 1, form.read(above)
                     break
                 header = replace(guess_header(f"{name}, line {number + 1}", rows, form), title=" ".join(lines[:number]))
@@ -90,7 +91,10 @@ def symbols_in(row: Sequence[str], cells: Sequence[str]) -> list[str]:
 
 def cells_of(line: str, separator: str) -> list[str]:
     line = line.strip() if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line[:MAX_HEADER_CHARACTERS]], delimiter=separator, skipinitialspace=True), [])
+    ]
 
 
 def part_by(line: str, separators: str) -> str:

@@ -43,7 +43,11 @@ class Rows:
     notes: list[str] = field(default_factory=list)
 
     def __getitem__(self, column: str) -> Floats:
-        return self.figures.get(column, np.broadcast_to(np.nan, len(self.codes)))
+        return self.figures.get(column, self.absent)
+
+    @cached_property
+    def absent(self) -> Floats:
+        return np.broadcast_to(np.nan, len(self.codes))
 
     @cached_property
     def suspended(self) -> Mask:

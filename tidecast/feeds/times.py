@@ -35,7 +35,10 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
     days = parse_days(table, day_texts, "date")
     if "clock" in table.rows:
         dated, clock_texts = split(table.rows["clock"])
-        clock_texts = clock_texts if any(clock_texts.categories) else dated
+        if not any(clock_texts.categories):
+            clock_texts = dated
+        elif "" in clock_texts.categories:
+            clock_texts = pd.Categorical(np.where(clock_texts == "", dated, clock_texts))
     if intraday or (intraday is None and many_a_day(symbols, days, clock_texts.codes)):
         return on_the_clock(table, days, clock_texts, None if market == "plain" else SESSIONS[market].zone)
     if zone:

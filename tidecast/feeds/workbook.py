@@ -23,7 +23,7 @@ def sheets(path: Path, wanted: str | int | None) -> Iterator[tuple[str, bytes]]:
             with zipfile.ZipFile(path) as archive:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise TidecastError(f"{path} is over 1 GiB unpacked. Save it as CSV or Parquet.")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
             if wanted is not None:
                 by_place = names[wanted - 1 : wanted] if isinstance(wanted, int) and wanted > 0 else []
@@ -32,7 +32,7 @@ def sheets(path: Path, wanted: str | int | None) -> Iterator[tuple[str, bytes]]:
                 names = chosen
             for name in names:
                 text = io.StringIO()
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 csv.writer(text, lineterminator="\n").writerows(map(spell, row) for row in rows)
                 yield name, text.getvalue().encode()
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -49,7 +49,7 @@ def spell(cell: object) -> object:
         return str(spell(datetime.combine(datetime.min, cell)))[11:]
     if isinstance(cell, datetime):
         return (cell + timedelta(milliseconds=500)).replace(microsecond=0)
-    return cell
+    return re.sub(r"[\r\n]+", " ", cell) if isinstance(cell, str) else cell  # a line for each row
 
 
 def saved_at(path: Path) -> datetime | None:
