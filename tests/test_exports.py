@@ -129,7 +129,7 @@ def test_monthly_bars_settle_their_date_order(tmp_path):
     [
         ("2024-01-12,10,10.5,11,9.5\n", "line 1: there is no header"),
         ("".join(f"2024-01-{d},{d + 1},{d + 2},{d - 1},{d}\n" for d in range(10, 25)), "close seems to stand before"),
-        ("Datum,Erster,Hoch,Tief,Schluss\n" + ROWS, "line 1: no close column.*data.headings"),
+        ("Datum,Erster,Hoch,Tief,Schluss\n" + ROWS, "line 1: no date column among Datum.*data.headings"),
         ('date,close,note\n2024-01-12,10,"a\n2024-01-15,11,b\n', "line 2: a quotation mark is never closed"),
         ('date,close,note\n2024-01-12,10,"a\nb"\n2024-01-15,x,b\n', "line 4: close is 'x'"),
         (dated("13/01/2024", "01/15/2024"), "line 2: .*day first or month first"),
@@ -211,7 +211,9 @@ def test_a_name_tells_the_index_from_the_stock(tmp_path, name, symbol):
 
 @given(st.lists(st.text('ab涨 ,;"\n', min_size=1, max_size=8).map(lambda text: f"x{text}y"), min_size=1, max_size=5))
 def test_free_text_survives_whatever_it_holds(tmp_path, texts):
-    pd.DataFrame({"text": texts, "label": "good"}).to_csv(tmp_path / "t.csv", index=False, lineterminator="\n")
+    pd.DataFrame({"text": texts, "label": "good"}).to_csv(
+        tmp_path / "t.csv", index=False, lineterminator="\n", encoding="utf-8-sig"
+    )
     table = read_table(tmp_path / "t.csv", {"text": ["text"], "label": ["label"]}, ["label"], key="text")
     assert table.text("text").tolist() == texts
     assert table.rows.index[-1] == 2 + sum(text.count("\n") + 1 for text in texts[:-1])

@@ -1,4 +1,4 @@
-"""The unit of a symbol's volume, and whether its prices are raw. Amount over volume is a raw price, so it tells both."""
+"""The unit of a symbol's volume, and whether its prices are raw. Amount over volume, a raw price, tells both."""
 
 import re
 from dataclasses import dataclass

@@ -125,6 +125,8 @@ def is_filler(rows: pd.DataFrame, header: Header, form: Form) -> Mask:
         blank = rows.apply(lambda cells: cells.str.strip() == "")
         prose = blank.iloc[:, 0] | (rows.iloc[:, 0].str.strip().str.contains("[\\s:\uff1a]") & (form.key == "symbol"))
         return np.asarray((key.str.strip() == header.written[form.key]) | (prose & blank.iloc[:, 1:].all(axis=1)))
+    if "close" in rows and rows["close"].dtype == float and not rows["close"].hasnans:
+        return np.zeros(len(rows), bool)
     # They have no digit where the date goes, nor where the numbers go.
     codes, distinct = (key.cat.codes, key.cat.categories) if key.dtype == "category" else pd.factorize(key)
     odd: Mask = np.asarray(~distinct.str.match(DATED) | distinct.str.fullmatch(r"\d+ [A-Za-z]{4}\D*"))[codes]

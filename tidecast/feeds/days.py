@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ NO_DAY = np.iinfo(np.int64).min  # NaT
 
 def parse_days(table: Table, cells: pd.Categorical, column: str, may_be_blank: bool = False) -> Dates:
     texts = cells.categories.tolist()
-    readings = np.array([read_day(text) for text in texts], np.int64).reshape(-1, 3).T.view("datetime64[D]")
+    readings = np.fromiter(chain.from_iterable(map(read_day, texts)), np.int64).reshape(-1, 3).T.view("datetime64[D]")
     order, doubtful = table.format.date_order or settle(readings), np.zeros(len(texts), bool)
     if order is None:
         doubtful = (readings[0] != readings[1]) & ~np.isnat(readings[:2]).all(axis=0)

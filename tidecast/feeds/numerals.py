@@ -13,7 +13,13 @@ ORNAMENTS = "^(?:hk|us|nt)\\$|元$|[\\s\u00a0\u202f$¥￥€£'\u2019=\"]"
 
 def tidy(cells: pd.Series) -> pd.Series:
     """Digits, marks and an exponent; missing where blank."""
-    text = cells.astype("str").str.lower().str.replace(ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
+    text = (
+        cells.astype("str")
+        .str.normalize("NFKC")
+        .str.lower()
+        .str.replace(ORNAMENTS, "", regex=True)
+        .str.replace("\u2212", "-")
+    )
     text = text.mask(text.isin(BLANKS))
     worded = text.str.contains(r"\D$")
     if worded.any():

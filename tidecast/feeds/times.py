@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tidecast.feeds.days import EXCEL_EPOCH
 from tidecast.feeds.days import parse_days as parse_days
@@ -20,6 +21,7 @@ UNIX = r"^(?:[3-9]\d{8}|1[0-8]\d{8})(?:\d{3}){0,3}$"  # seconds since 1970, or f
 CLOCK = r"^(\d{1,2}):?(\d\d)(?::?(\d\d))?(?:\.\d+)? ?([AP]M)? ?(?:(Z|UTC|GMT)|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?)?$"
 LATE_IN_UTC = r"^(?:1[5-9]|2\d):[\d:.]+ ?(?:Z|UTC|\+00:?00)$"
 SAMPLE_ROWS = 200_000
+NO_TIME = pd.CategoricalDtype([""])
 
 
 def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: bool | None = None) -> Dates:
@@ -41,6 +43,8 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
             clock_texts = pd.Categorical(np.where(clock_texts == "", dated, clock_texts))
     if intraday or (intraday is None and many_a_day(symbols, days, clock_texts.codes)):
         return on_the_clock(table, days, clock_texts, None if market == "plain" else SESSIONS[market].zone)
+    if clock_texts.dtype is NO_TIME:
+        return days
     if zone:
         return on_the_clock(table, days, clock_texts, zone).astype("datetime64[D]")
     # A daily row keeps the date of its own clock.
@@ -54,7 +58,7 @@ def plain_moments(cells: pd.Series) -> Dates | None:
     """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
     if pd.api.types.is_datetime64_dtype(cells):
         return None if cells.hasnans else np.asarray(pa.array(cells).cast(pa.timestamp("s"), safe=False))
-    if isinstance(cells.dtype, pd.CategoricalDtype | pd.StringDtype) and not cells.hasnans:
+    if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
             moments = np.asarray(pa.array(distinct.astype("str")).cast(pa.timestamp("s")))
@@ -63,7 +67,7 @@ def plain_moments(cells: pd.Series) -> Dates | None:
     return None
 
 
-def factorize(cells: pd.Series) -> tuple[np.typing.NDArray[np.intp], pd.Index]:
+def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
     """The distinct cells, a missing one among them, and which each cell is."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and not cells.hasnans:
         codes, distinct = cells.array.codes, cells.array.categories
@@ -95,12 +99,15 @@ def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:
     text = pc.utf8_trim(pa.array(distinct.astype("str"), pa.string()).fill_null(""), "'=\" \t\u00a0\u3000")
     if pc.any(pc.match_substring_regex(text, r"^\d+[.,]\d+$|^\d{8}.")).as_py():
         text = pa.array(spell_out(text.to_pandas()), pa.string())
-    if pc.any(pc.match_substring(text, ":")).as_py():
-        parts = pc.extract_regex(text, DAY_AND_TIME).flatten()
-    else:
-        parts = [text, pa.repeat("", len(text))]
-    day, clock = (part.dictionary_encode().to_pandas().array.take(codes) for part in parts)
-    return day, clock
+
+    def spread(part: pa.Array) -> pd.Categorical:
+        coded = part.dictionary_encode()
+        return pd.Categorical.from_codes(coded.indices.to_numpy()[codes], pd.Index(coded.dictionary, dtype="str"))
+
+    if not pc.any(pc.match_substring(text, ":")).as_py():
+        return spread(text), pd.Categorical.from_codes(np.zeros(len(codes), np.int8), dtype=NO_TIME)
+    day, clock = pc.extract_regex(text, DAY_AND_TIME).flatten()
+    return spread(day), spread(clock)
 
 
 def spell_out(text: pd.Series) -> pd.Series:
