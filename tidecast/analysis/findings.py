@@ -71,6 +71,22 @@ class Claim:
         )
 
 
+@dataclass(frozen=True)
+class Reached(Claim):
+    """One about a single figure, in place of duels."""
+
+    reached: bool = False
+    found: str = ""
+
+    @property
+    def holds(self) -> bool:
+        return self.reached
+
+    @property
+    def evidence(self) -> str:
+        return self.found
+
+
 @dataclass(frozen=True, repr=False)
 class Findings:
     title: str

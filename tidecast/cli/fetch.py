@@ -36,8 +36,15 @@ def fetch(
         if names and not source:
             raise TidecastError(f"{names[0]} is not a .toml config. With symbols, name a vendor too: --source yfinance")
         listed = ",".join(filter(None, [*names, symbols]))
-        given = {"source": source, "symbols": listed, "start": start, "end": end, "store": store}
-        result, spans, folder = fetch(config, given, overrides or (), frequency, afresh)
+        given = {
+            "source": source,
+            "symbols": listed,
+            "start": start,
+            "end": end,
+            "store": store,
+            "frequency": frequency,
+        }
+        result, spans, folder = fetch(config, given, overrides or (), afresh)
     console.print(spans.rename_axis(None).to_string(), soft_wrap=True)
     for note in result.notes:
         console.print(note)

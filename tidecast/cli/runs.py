@@ -9,7 +9,9 @@ from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, new_folde
 
 
 def init(
-    template: Annotated[str, typer.Argument(help="nasdaq (real bars) or simulated (many stocks).")] = "nasdaq",
+    template: Annotated[
+        str, typer.Argument(help="nasdaq (real bars), simulated (many stocks), or a-share or us (downloaded).")
+    ] = "nasdaq",
 ) -> None:
     """Write a config.toml to start from."""
     from tidecast.workflows.init import write_template
@@ -34,7 +36,7 @@ def backtest(config: ConfigFile = CONFIG, out: Folder = None, overrides: Overrid
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(help="attention, sar-gan or hfcm.")],
+    paper: Annotated[str, typer.Argument(help="attention, sar-gan, hfcm or svm-lstm.")],
     data: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="A folder with a file for each symbol; by default, they are downloaded."),
@@ -43,6 +45,7 @@ def reproduce(
     quick: Annotated[bool, typer.Option("--quick", help="Short training and few runs: a few minutes.")] = False,
     ablations: Annotated[bool, typer.Option(help="Whether to go beyond the main comparison.")] = True,
     epochs: Annotated[int | None, typer.Option(min=1, max=100_000, help="In place of the protocol's.")] = None,
+    news: Annotated[Path | None, typer.Option(metavar="FILE", help="Dated headlines, for svm-lstm.")] = None,
 ) -> None:
     """Run a paper's protocol, and test its claims."""
     from tidecast.analysis.terminal import print_findings
@@ -50,6 +53,6 @@ def reproduce(
 
     folder, console = out or new_folder(), terminal()
     with plain_errors():
-        findings = reproduce(paper, data, folder, quick=quick, ablations=ablations, epochs=epochs)
+        findings = reproduce(paper, data, folder, quick=quick, ablations=ablations, epochs=epochs, news=news)
     print_findings(findings, console)
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

@@ -66,6 +66,7 @@ class Data(Format):
     source: Literal["baostock", "akshare", "yfinance"] | None = None
     store: str | Path | None = None  # the folder of downloads
     offline: bool = False
+    frequency: Literal["1d", "1m", "5m", "15m", "30m", "60m"] = "1d"
     market: Market | None = None
     start: Day | None = None
     end: Day | AwareDatetime | None = None

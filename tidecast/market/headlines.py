@@ -51,4 +51,4 @@ def decision_moments(panel: Panel, decide_at: DecideAt) -> Dates:
 def first_seen_by(known_at: pd.Series, panel: Panel, decide_at: DecideAt) -> NDArray[np.intp]:
     """The bar whose decision is the first after each moment; one past the last bar if there is none."""
     moments = known_at.dt.tz_convert(None).to_numpy("datetime64[s]")
-    return np.searchsorted(decision_moments(panel, decide_at), moments, side="right")
+    return np.asarray(np.searchsorted(decision_moments(panel, decide_at), moments, side="right"))

@@ -85,6 +85,7 @@ class Examples:
 class Fit:
     weights: Weights = field(default_factory=dict)
     training_windows: int = 0  # put through an optimiser step
+    insights: Weights = field(default_factory=dict)  # for the report
 
 
 class Model(Section):

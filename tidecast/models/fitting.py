@@ -78,9 +78,11 @@ class Fitter:
                 replace(fit, weights={name: np.asarray(array) for name, array in fit.weights.items()}) for fit in fits
             ]
         return [
-            replace(
-                fit,
-                weights=named_under("model", fit.weights) | setup | {"failure": self.try_out(fit.weights, examples)},
+            Fit(
+                named_under("model", fit.weights)
+                | named_under("insight", fit.insights)
+                | {**setup, "failure": self.try_out(fit.weights, examples)},
+                fit.training_windows,
             )
             for fit in fits
         ]

@@ -1,6 +1,7 @@
 """Sentiment into any model's forecasts: as a weighted shift, or as a feature."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ DOUBT = 20
 class Fusion(Section):
     """How the [news] section's headlines are scored and used."""
 
-    model: str = "built-in"  # or "returns", or a file from `tidecast news train`
+    model: str | Path = "built-in"  # or "returns", or a file from `tidecast news train`
     fusion: Literal["shift", "feature", "none"] = "shift"
     weight: float | None = Field(default=None, ge=-1e6, le=1e6)
     decide_at: DecideAt = "pre-open"

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,7 +14,7 @@ from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.models import cache
-from tidecast.models.contract import Fit, Model
+from tidecast.models.contract import Fit, Model, Weights, found_under
 from tidecast.models.fitting import Fitter, failure_of, fitter_for
 from tidecast.models.schedule import Fold, plan_folds
 from tidecast.models.settings import Training
@@ -26,6 +26,15 @@ Answer = TypeVar("Answer")
 SCHEDULING = {"test_start", "refit", "seeds", "seed", "workers"}
 
 
+class Insight(NamedTuple):
+    """What one fit tells of itself."""
+
+    model: str
+    first: int  # the bar on which it took effect
+    seed: int
+    arrays: Weights
+
+
 @dataclass(frozen=True)
 class Forecasts:
     by_seed: Floats  # (seed, date, symbol); NaN where there is no forecast
@@ -33,6 +42,7 @@ class Forecasts:
     trained: int = 0
     cached: int = 0
     failures: list[str] = field(default_factory=list)
+    insights: list[Insight] = field(default_factory=list)
 
     @property
     def scores(self) -> Floats:
@@ -57,6 +67,7 @@ def combined(parts: Sequence[tuple[float, Forecasts]]) -> Forecasts:
         sum(part.trained for part in forecasts),
         sum(part.cached for part in forecasts),
         [failure for part in forecasts for failure in part.failures],
+        [insight for part in forecasts for insight in part.insights],
     )
 
 
@@ -114,15 +125,16 @@ def fit_folds(
 def walk_part(panel: Panel, model: Model, training: Training, reuse: bool) -> Forecasts:
     fitter = fitter_for(panel, model, training)
     by_seed = np.full((len(fitter.seeds), *panel.close.shape), np.nan)
-    training_windows, cached, failures = 0, [], []
+    training_windows, cached, failures, insights = 0, [], [], []
     for fold, seed, fit, scores, was_cached in fit_folds(panel, fitter, plan_folds(panel.dates, training), reuse):
         rows = fitter.between(fold.first, fold.stop)
         by_seed[seed - training.seed, fitter.dataset.days[rows], fitter.dataset.columns[rows]] = scores
         training_windows += fit.training_windows
         cached += [was_cached] * model.learns
+        insights.append(Insight(model.name, fold.first, seed, found_under("insight", fit.weights)))
         if failure := failure_of(fit.weights):
             failures.append(f"{model.name} for {panel.days[fold.first]}, seed {seed}, {failure}")
-    return Forecasts(by_seed, training_windows, cached.count(False), cached.count(True), sorted(failures))
+    return Forecasts(by_seed, training_windows, cached.count(False), cached.count(True), sorted(failures), insights)
 
 
 def walk_forward(panel: Panel, model: Model, training: Training, reuse: bool = True) -> Forecasts:

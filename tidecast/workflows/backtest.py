@@ -11,32 +11,24 @@ import numpy as np
 from tidecast.analysis.caveats import data_caveats
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.engine.books import Office
-from tidecast.engine.checks import check_tradable
 from tidecast.engine.loop import run_strategy
 from tidecast.engine.notes import trading_notes
 from tidecast.engine.statement import Statement
 from tidecast.errors import TidecastError
 from tidecast.feeds.bars import load_bars
-from tidecast.feeds.scores import load_scores
 from tidecast.feeds.settings import Data
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.models.contract import Model
-from tidecast.models.dataset import columns_for
-from tidecast.models.schedule import first_test_date, plan_folds
-from tidecast.models.settings import Training
-from tidecast.models.walkforward import Forecasts, walk_forward
+from tidecast.models.schedule import first_test_date
+from tidecast.models.walkforward import Forecasts
 from tidecast.progress import progress_bar
-from tidecast.workflows import saved
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.folders import check_free
-from tidecast.workflows.fusing import fuse, read_news
-from tidecast.workflows.model_choice import Saved, Scores
+from tidecast.workflows.forecasting import Outlook, downloaded, first_decision, look_ahead, read_panel, with_source
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
 from tidecast.workflows.result import Result
-
-Source = Model | Scores | saved.Trained
 
 
 def backtest(
@@ -50,24 +42,24 @@ def backtest(
     settings, notes = load_config(config, overrides)
     if out is not None:
         check_free(Path(out))
-    settings, source = with_source(settings)
+    settings, source = with_source(downloaded(settings, notes))
     panel = read_panel(settings, source)
     benchmark = choose_benchmark(settings.data, panel)
-    reading = settings.news and read_news(settings.news, panel, settings.training, notes)
-    forecasts = forecast(source, settings.training, panel, notes)
-    result = try_out(settings, panel, forecasts, benchmark, notes)
-    if settings.news and reading:
-        first = first_decision(panel, forecasts, settings.training)
-        fused = fuse(forecasts, reading, settings.news, source, panel, settings.training, first)
-        effect, informed = (
-            fused.effect(reading, result.evaluation, first),
-            replace(panel, sentiment=fused.mood.sentiment),
-        )
-        result = try_out(settings, informed, fused.forecasts, choose_benchmark(settings.data, informed), notes)
-        result = replace(result, evaluation=replace(result.evaluation, news=effect))
+    result = judge(settings, look_ahead(settings, source, panel, notes), benchmark, notes)
     if out is not None:
         result.save(out)
     return result
+
+
+def judge(settings: Config, outlook: Outlook, yardstick: tuple[str, Panel], notes: list[str]) -> Result:
+    """With news, it also trades the forecasts without."""
+    plain = try_out(settings, outlook.panel, outlook.plain, yardstick, notes)
+    if not (outlook.fused and outlook.reading):
+        return plain
+    panel, effect = outlook.informed, outlook.fused.effect(outlook.reading, plain.evaluation, outlook.first)
+    yardstick = (yardstick[0], panel) if yardstick[1] is outlook.panel else yardstick
+    result = try_out(settings, panel, outlook.forecasts, yardstick, notes)
+    return replace(result, evaluation=replace(result.evaluation, news=effect))
 
 
 def try_out(
@@ -99,46 +91,6 @@ def try_out(
     return Result(
         resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
     )
-
-
-def with_source(settings: Config) -> tuple[Config, Source]:
-    """What the forecasts will come from. A saved model brings its horizon with it."""
-    if not isinstance(settings.model, Saved):
-        return settings, settings.model
-    trained = saved.load(settings.model)
-    return replace(settings, training=settings.training.model_copy(update={"horizon": trained.horizon})), trained
-
-
-def read_panel(settings: Config, source: Source | None) -> Panel:
-    model = source.model if isinstance(source, saved.Trained) else source
-    columns = [*(settings.data.columns or []), *(columns_for(model) if isinstance(model, Model) else [])]
-    with progress_bar("Reading bars"):
-        panel = load_bars(settings.data.model_copy(update={"columns": columns}), settings.rules.rulebook())
-    check_tradable(panel, settings.account)
-    return panel
-
-
-def first_decision(panel: Panel, forecasts: Forecasts, training: Training) -> int:
-    """The first bar on which a member has a forecast, or would have had if no fit had failed."""
-    scored = (~np.isnan(forecasts.by_seed).all(axis=0) & panel.members).any(axis=1)
-    if forecasts.failures:
-        return plan_folds(panel.dates, training)[0].first
-    if not scored.any():
-        raise TidecastError("There is no forecast in the test period. Set training.test_start to an earlier date.")
-    return int(np.argmax(scored))
-
-
-def forecast(source: Source, training: Training, panel: Panel, notes: list[str]) -> Forecasts:
-    if isinstance(source, saved.Trained):
-        notes.append(f"The saved {source.model.name} learnt from bars up to {source.until}.")
-        return source.forecast(panel, training)
-    if isinstance(source, Scores):
-        scores, misfits = load_scores(source.path, panel)
-        notes += [*misfits, "The scores are taken on trust: each must use nothing later than the close of its date."]
-        if training.test_start:
-            scores[panel.dates < np.datetime64(training.test_start)] = np.nan
-        return Forecasts(scores[None])
-    return walk_forward(panel, source, training)
 
 
 def trade(

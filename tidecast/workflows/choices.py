@@ -11,10 +11,16 @@ from tidecast.engine.settings import Account
 from tidecast.errors import TidecastError, suggest
 from tidecast.feeds.news.settings import Sources
 from tidecast.feeds.settings import Data
+from tidecast.models.fusion import Fusion
 from tidecast.models.settings import Training
 from tidecast.section import Section
 
 S = TypeVar("S", bound=Section)
+
+
+class News(Fusion, Sources):
+    """The [news] section."""
+
 
 FIXED_SECTIONS: dict[str, Any] = {
     "data": Data,
@@ -22,7 +28,7 @@ FIXED_SECTIONS: dict[str, Any] = {
     "account": Account,
     "rules": Rules,
     "backtrader": Backtrader,
-    "news": Sources,
+    "news": News,
 }
 
 

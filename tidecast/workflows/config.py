@@ -7,7 +7,6 @@ from typing import Any
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
-from tidecast.feeds.news.settings import Sources
 from tidecast.feeds.settings import Data
 from tidecast.models.contract import Model
 from tidecast.models.settings import Training
@@ -21,6 +20,7 @@ from tidecast.strategies.weights import Weights
 from tidecast.usercode import is_import_path, is_reference, load_class, reference_to
 from tidecast.workflows.choices import (
     FIXED_SECTIONS,
+    News,
     SettingError,
     by_name,
     check_keys,
@@ -41,7 +41,7 @@ class Config:
     account: Account
     rules: Rules
     backtrader: Backtrader
-    news: Sources | None = None
+    news: News | None = None
 
 
 # The first is the default.
@@ -58,6 +58,10 @@ def validate(sections: Mapping[str, dict[str, Any]]) -> tuple[Config, list[str]]
         **{name: parse(name, kind, sections[name]) for name, kind in stated.items()},
     )
     strategy = config.strategy
+    if config.data.bars is None and config.data.source is None:
+        raise SettingError("data", "bars", "is missing. Add it under [data], or set data.source and data.symbols.")
+    if config.model.name == "svm-lstm" and config.news is None:
+        raise SettingError("model", "name", "is svm-lstm, which needs headlines. Set news.files or news.rss.")
     if isinstance(strategy, Strategy) and strategy.shorts and not config.account.shorting:
         raise SettingError("strategy", "name", f"is {strategy.name}, which sells short. Set account.shorting = true.")
     if config.backtrader.sizer and not (isinstance(strategy, UserStrategy) and is_backtrader(strategy.kind)):

@@ -29,7 +29,7 @@ Sections = dict[str, dict[str, Any]]
 
 SECTIONS = [field.name for field in fields(Config)]
 SOURCES = [*(("data", key) for key in ("bars", "benchmark", "instruments", "members", "actions")), ("model", "path")]
-SOURCES += [("news", "files"), ("news", "archive")]
+SOURCES += [("news", "files"), ("news", "archive"), ("data", "store")]
 
 
 def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Config, list[str]]:
@@ -138,6 +138,8 @@ def anchored(sections: Sections, folder: Path) -> Sections:
     for section, key in SOURCES:
         if key in sections[section]:
             sections[section][key] = map_sources(sections[section][key], absolute)
+    if sections["news"].get("model", "built-in") not in ("built-in", "returns"):
+        sections["news"]["model"] = absolute(sections["news"]["model"])
     for section in ("model", "strategy"):
         sections[section] = with_code(sections[section])
     return sections

@@ -45,7 +45,7 @@ class Reading:
 
 
 def read_news(news: News, panel: Panel, training: Training, notes: list[str]) -> Reading:
-    from tidecast.feeds.news.loading import load_headlines
+    from tidecast.feeds.news.load import load_headlines
 
     headlines = load_headlines(news, panel.instruments, panel.market)
     notes += headlines.notes
@@ -114,5 +114,6 @@ def fuse(
         plain.trained + informed.trained,
         plain.cached + informed.cached,
         plain.failures + [f"with news, {failure}" for failure in informed.failures],
+        informed.insights,
     )
     return Fused(both, mood)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tidecast.errors import TidecastError
 from tidecast.models.contract import Model
-from tidecast.workflows.backtest import read_panel
 from tidecast.workflows.config_file import Settings, load_config
+from tidecast.workflows.forecasting import downloaded, read_panel
 from tidecast.workflows.saved import check_new, fit_on_all
 
 
@@ -18,6 +18,6 @@ def train(config: Settings, out: str | os.PathLike[str], overrides: Sequence[str
     if not isinstance(settings.model, Model):
         raise TidecastError(f"There is nothing to train in {settings.model.name}. Set model.name to a model.")
     check_new(Path(out))
-    trained = fit_on_all(read_panel(settings, settings.model), settings.model, settings.training)
+    trained = fit_on_all(read_panel(downloaded(settings, []), settings.model), settings.model, settings.training)
     trained.save(Path(out))
     return trained.until

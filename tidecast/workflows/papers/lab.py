@@ -11,8 +11,8 @@ from tidecast.feeds.sources import expand
 from tidecast.market.symbols import identify
 from tidecast.models.features import TURNOVER_COLUMNS
 from tidecast.models.settings import Training
-from tidecast.workflows.backtest import read_panel
 from tidecast.workflows.config_file import load_config
+from tidecast.workflows.forecasting import downloaded, read_panel
 from tidecast.workflows.papers.study import Protocol, Study
 
 CASH = 10_000_000  # enough that whole lots of the dearest stock leave little idle
@@ -26,6 +26,7 @@ class Lab:
     quick: bool
     ablations: bool
     epochs: int | None
+    news: Path | None = None
     notes: list[str] = field(default_factory=list)
 
     def training(self, full: tuple[int, int], quick: tuple[int, int], **settings: Any) -> Training:
@@ -40,7 +41,7 @@ class Lab:
         data = {**self.source_of(symbol), "start": start, "end": end, "columns": TURNOVER_COLUMNS}
         rules = TENCENT_LOT if symbol == "0700.HK" else {}
         settings, _ = load_config({"data": data, "model": "naive", "account": {"cash": CASH}, "rules": rules})
-        panel = read_panel(settings, None)
+        panel = read_panel(downloaded(settings, self.notes), None)
         if panel.intraday or len(panel.symbols) > 1:
             raise TidecastError(f"The file for {symbol} must hold its daily bars, and no others.")
         short = panel.days[0] > np.datetime64(start) + A_HOLIDAY or panel.days[-1] < np.datetime64(end) - A_HOLIDAY

@@ -22,7 +22,7 @@ from tidecast.models.walkforward import SCHEDULING, Forecasts, side_by_side
 from tidecast.workflows.backtest import try_out
 from tidecast.workflows.config import Config
 
-LEAST_BARS = 200
+LEAST_BARS = 200  # in all
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Protocol:
     test: float  # the last days: their number, or their share
     measure: str
     training: Training
+    folds: int = 1  # the test days in equal parts, each forecast by a fit on all before it
+    gap: int = 0  # days left out between the two
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Study:
     protocol: Protocol
     settings: Config  # for trading
     panel: Panel
+    part: slice | None = None  # of the test days, if not all are judged
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -54,28 +57,32 @@ class Study:
     def tested(self) -> Rows:
         count, test = len(self.closes), self.protocol.test
         days = round(test * count if test < 1 else test)
-        if count - days < LEAST_BARS:
+        if count < max(LEAST_BARS, 1.05 * days):
             raise TidecastError(f"{self.panel.symbols[0]} has only {count} bars in the paper's span. Give more.")
-        return np.arange(count - days, count) - 1
+        return np.arange(count - days, count)[self.part or slice(None)] - 1
 
-    def scaler(self, values: Floats | Features) -> Scaler:
+    def scaler(self, values: Floats | Features, last: int) -> Scaler:
         kind = self.protocol.scaling
-        seen = values[: None if kind == "whole-series" else self.tested[0] + 1]
+        seen = values[: None if kind == "whole-series" else last + 1]
         seen = seen[self.dataset.ages[: len(seen)] >= 0]
         scaler = fit_scaler(seen, "standard" if kind == "standard" else "min-max")
         # With headroom, what was seen takes the middle half of the range.
         return Scaler(scaler.centre - scaler.spread / 2, 2 * scaler.spread) if kind == "headroom" else scaler
 
     def forecast(self, model: Model, training: Training, seed: int) -> Floats:
-        features, prices = self.dataset.features, self.scaler(self.closes)
-        table, rows = self.scaler(features).scale(features), np.arange(self.tested[0])
-        rows, known = rows[self.dataset.ages[rows] >= model.window - 1], table[: self.tested[0] + 1]
+        folds = np.array_split(self.tested, self.protocol.folds)
+        return np.concatenate([self.forecast_fold(tested, model, training, seed) for tested in folds])
+
+    def forecast_fold(self, tested: Rows, model: Model, training: Training, seed: int) -> Floats:
+        features, last = self.dataset.features, int(tested[0]) - self.protocol.gap
+        table, prices = self.scaler(features, last).scale(features), self.scaler(self.closes, last)
+        rows, known = np.flatnonzero(self.dataset.ages[:last] >= model.window - 1), table[: last + 1]
         labels = prices.scale(self.closes[rows + 1])
         examples = Examples(Windows(known, rows, model.window, training.device), labels, rows, gap=1)
         digest = hashlib.sha256(known.tobytes() + labels.tobytes()).hexdigest()
         key = "paper", digest, model.identity(), training.model_dump(exclude=SCHEDULING), seed
         (fit,), _ = cache.fetch([key], partial(model.fit_together, examples, training, [seed]))
-        return prices.unscale(model.predict(fit.weights, Windows(table, self.tested, model.window, training.device)))
+        return prices.unscale(model.predict(fit.weights, Windows(table, tested, model.window, training.device)))
 
     def compare(self, title: str, models: Mapping[str, Model]) -> Comparison:
         training = self.protocol.training
@@ -99,5 +106,7 @@ class Study:
             return Entry(runs)
         scores = np.full((1, *self.panel.close.shape), np.nan)
         scores[0, self.dataset.days[self.tested], 0] = runs.mean(axis=0) / self.closes[self.tested] - 1
+        if self.part:
+            scores[0, self.dataset.days[self.tested[-1] + 1], 0] = 0  # to sell, since the bars go on
         result = try_out(self.settings, self.panel, Forecasts(scores), ("Buy and hold", self.panel), [])
         return Entry(runs, result.evaluation.strategy.total_return, result.verdict)
