@@ -134,7 +134,13 @@ def read_labels(table: Table) -> pd.Series:
 
 def choice(table: Table, column: str, meanings: dict[str, int] | dict[str, bool], cure: str) -> pd.Series:
     cells = table.text(column)
-    chosen = cells.str.lower().str.replace(r"[.,]0+$", "", regex=True).str.replace("\u2212", "-").map(meanings)
+    chosen = (
+        cells.str.normalize("NFKC")
+        .str.lower()
+        .str.replace(r"[.,]0+$", "", regex=True)
+        .str.replace("\u2212", "-")
+        .map(meanings)
+    )
     if (unknown := cells.notna() & chosen.isna()).any():
         table.fail(unknown, f"the {column} is {cells[unknown].iloc[0][:40]!r}. Write {cure}.")
     return chosen.astype(float)
