@@ -1,17 +1,21 @@
 """An account's whole state: cash, positions, working orders and the journal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tidecast.compiled import compiled
-from tidecast.engine.money import UNIT
-from tidecast.engine.orders import ENTRY, ORDER
+from tidecast.engine.money import SHARE, UNIT
+from tidecast.engine.orders import ENTRY, ORDER, Kind
 from tidecast.engine.settings import Account
 from tidecast.engine.structs import Record, Records, doubled, record, shared
 from tidecast.engine.tape import Tape, build_tape
 from tidecast.engine.terms import Schedule
+from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
+from tidecast.market.symbols import spelled
 
 BALANCE = record(cash=int, equity=int, arriving=int)
 POSITION = record(
@@ -59,31 +63,93 @@ class Books:
     take_profit: float = 0.0
 
 
+class Opening(NamedTuple):
+    """What an account has when its books are opened."""
+
+    cash: int
+    positions: Records
+    lots: Records
+    journal: Records
+    orders: Records = np.zeros(0, ORDER)
+    owed: Sequence[tuple[int, int]] = ()  # dividends: the bar that each arrives on, and its cash
+    last_id: int = 0
+    exits: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+
+def first_opening(panel: Panel, account: Account, first: int) -> Opening:
+    """A holding counts as bought long ago, at the last close."""
+    count = len(account.holdings)
+    if account.cash < 1 and not count:
+        raise TidecastError("The account has nothing to trade with. Raise account.cash, or give account.holdings.")
+    positions, lots, journal = (
+        np.zeros(len(panel.instruments), POSITION),
+        np.zeros(count + 1, LOT),
+        np.zeros(count, ENTRY),
+    )
+    for number, (name, shares) in enumerate(account.holdings.items(), 1):
+        symbol = spelled(name, panel.market)
+        if symbol not in panel.symbols or np.isnan(
+            price := panel.last_close[first, column := panel.symbols.index(symbol)]
+        ):
+            raise TidecastError(f"account.holdings: {name} has no bar by {panel.dates[first]}. Add it to the data.")
+        if positions["shares"][column]:
+            raise TidecastError(f"account.holdings has {symbol} twice. Give its shares once.")
+        units, lots["shares"][number] = round(shares * SHARE), shares
+        positions[["shares", "price", "oldest_lot", "newest_lot"]][column] = units, price, number, number
+        fields = ["bar", "due", "column", "kind", "shares", "price"]
+        journal[fields][number - 1] = first, first, column, Kind.OPENING, units, price
+    return Opening(round(account.cash * UNIT), positions, lots, journal)
+
+
 class Office:
     """Opens an account at the close of bar `first`, and lets Python see the parts of its books that never move."""
 
-    def __init__(self, panel: Panel, account: Account, first: int) -> None:
+    def __init__(self, panel: Panel, account: Account, first: int, opening: Opening | None = None) -> None:
         self.panel, self.account, self.first = panel, account, first
         self.schedule = Schedule(panel, account)
         tape = build_tape(panel, self.schedule, account)
-        self.balances, self.positions = np.zeros(len(panel.dates), BALANCE), np.zeros(len(panel.instruments), POSITION)
-        self.balances["cash"] = self.balances["equity"] = cash = round(account.cash * UNIT)
+        # A dividend may be declared after the last of the bars that a paper account has seen.
+        taxed = opening or tape.actions["tax_within_month"].any() or tape.actions["tax_within_year"].any()
+        cash, self.positions, lots, journal, orders, owed, last_id, exits = opening or first_opening(
+            panel, account, first
+        )
+        self.balances = np.zeros(len(panel.dates), BALANCE)
+        self.balances["cash"] = cash
+        self.balances["equity"] = cash + sum(
+            round(size * price * UNIT / SHARE) for size, price in journal[["shares", "price"]].tolist()
+        )
+        for bar, amount in owed:
+            self.balances["arriving"][bar : bar + 1] += amount
         self.books = shared(
             Books(
                 shared(tape),
                 account.shorting,
                 float(account.borrow_fee),
                 float(account.max_leverage),
-                bool(tape.actions["tax_within_month"].any() or tape.actions["tax_within_year"].any()),
+                bool(taxed),
                 self.balances,
                 self.positions,
                 first,
                 cash,
-                orders=np.zeros(16, ORDER),
-                journal=np.zeros(256, ENTRY),
-                lots=np.zeros(16, LOT),
+                orders=with_room(orders),
+                journal=with_room(journal),
+                lots=with_room(lots),
+                order_count=len(orders),
+                entry_count=len(journal),
+                lot_count=len(lots),
+                last_id=last_id,
+                owed=sum(amount for _, amount in owed),
+                stop_loss=exits[0],
+                trailing_stop=exits[1],
+                take_profit=exits[2],
             )
         )
+
+
+def with_room(records: Records) -> Records:
+    larger = np.zeros(len(records) + 64, records.dtype)
+    larger[: len(records)] = records
+    return larger
 
 
 @compiled()
@@ -106,3 +172,9 @@ def entries(books: Books, since: int) -> Records:
 def working(books: Books) -> Records:
     """With any that have ended during this bar."""
     return books.orders[: books.order_count]
+
+
+@compiled()
+def loose_ends(books: Books) -> tuple[Records, int, tuple[float, float, float]]:
+    """The rest of what the next opening needs."""
+    return books.lots, books.last_id, (books.stop_loss, books.trailing_stop, books.take_profit)

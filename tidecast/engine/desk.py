@@ -38,13 +38,14 @@ class Desk:
     scored: bool = False  # whether any symbol is
 
 
-def open_desk(office: Office, forecasts: Floats, policy: Policy) -> Desk:
+def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats | None = None) -> Desk:
+    """`wanted` is as in `Risk`, from the last decision on another panel."""
     panel, account, overlays = office.panel, office.account, policy.overlays
     set_exits(office.books, overlays.stop_loss or 0.0, overlays.trailing_stop or 0.0, overlays.take_profit or 0.0)
     return shared(
         Desk(
             office.books,
-            shared(open_risk(panel, overlays)),
+            shared(open_risk(panel, overlays, np.zeros(len(panel.symbols)) if wanted is None else wanted)),
             np.array(forecasts, order="C"),
             panel.adjusted_close,
             office.schedule.round_trips(),

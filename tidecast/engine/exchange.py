@@ -73,7 +73,7 @@ def plan(books: Books) -> bool:
     tape, bar, due = books.tape, books.bar, False
     for order in working(books):
         delisted = books.positions[order.column].delisted
-        if not order.done and (delisted or order.until < bar):
+        if not order.done and (delisted or order.until < tape.moments[bar].second):
             end(books, order, Reason.DELISTED.value if delisted else Reason.EXPIRED.value)
     for order in working(books):
         order.phase, order.touched, order.ambiguous = ASLEEP, False, False

@@ -14,7 +14,15 @@ MARGIN_CALL_AT = 2  # times the leverage cap
 
 @compiled()
 def set_exits(books: Books, stop_loss: float, trailing_stop: float, take_profit: float) -> None:
+    """Any holdings that the account already has get the new exits in place of their old ones."""
+    if (books.stop_loss, books.trailing_stop, books.take_profit) == (stop_loss, trailing_stop, take_profit):
+        return
     books.stop_loss, books.trailing_stop, books.take_profit = stop_loss, trailing_stop, take_profit
+    for order in working(books):
+        if is_exit(order) and not order.done:
+            log(books, order, Reason.REPLACED.value, True)
+    for column in range(len(books.positions)):
+        guard(books, column)
 
 
 @compiled()

@@ -18,7 +18,7 @@ from tidecast.engine.exchange import run_bar
 from tidecast.engine.statement import Statement, draw_up
 from tidecast.errors import TidecastError, suggest
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy
+from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy, State
 from tidecast.usercode import describe_failure
 
 ONE_EACH = "decide must return one target for each symbol: a share of equity, or NaN to hold."
@@ -69,18 +69,17 @@ def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], N
     desk = open_desk(office, forecasts, policy)
     columns = {symbol: column for column, symbol in enumerate(office.panel.symbols)}
 
-    def step() -> None:
-        scores, holdings, state = brief(desk)
-        try:
-            # Copies, since a strategy may keep what it is given.
-            answer = policy.decide(scores.copy(), holdings.copy(), state._replace(prices=state.prices.copy()))
-            targets = as_targets(answer, columns)
-        except Exception as error:
-            day = str(state.date).removesuffix("T00:00:00")
-            raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
-        act(desk, targets)
+    return lambda: act(desk, consult(policy, *brief(desk), columns))
 
-    return step
+
+def consult(policy: Policy, scores: Floats, holdings: Floats, state: State, columns: dict[str, int]) -> Floats:
+    try:
+        # Copies, since a strategy may keep what it is given.
+        answer = policy.decide(scores.copy(), holdings.copy(), state._replace(prices=state.prices.copy()))
+        return as_targets(answer, columns)
+    except Exception as error:
+        day = str(state.date).removesuffix("T00:00:00")
+        raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
 
 
 def as_targets(answer: Any, columns: dict[str, int]) -> Floats:

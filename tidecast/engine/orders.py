@@ -5,7 +5,7 @@ from enum import IntEnum
 from tidecast.engine.structs import record
 
 BUY, SELL = 1, -1
-NEVER = 2**62  # a bar that does not come
+NEVER = 2**62  # a bar or a time that does not come
 OPEN, INSIDE, CLOSE, MISSED, ASLEEP = range(5)  # when in a bar an order is due
 
 
@@ -28,6 +28,8 @@ class Kind(IntEnum):
     BORROW_FEE = 13
     CASH_OUT = 14
     WRITE_OFF = 15
+    OPENING = 16  # a holding that the account began with
+    CORRECTION = 17  # to the fill that the user really got
 
 
 class Reason(IntEnum):
@@ -86,7 +88,7 @@ ORDER = record(
     trail_amount=float,
     trail_share=float,
     limit_offset=float,  # the stop less the limit, which trails with it
-    until=int,  # the last bar that it is good for
+    until=int,  # the last bar's time that it is good for, in seconds
     for_day=bool,
     lapses=bool,  # at the end of the day, unless some of it has filled
     parent=int,

@@ -23,9 +23,9 @@ class Risk:
     wanted: Floats  # the weights that the strategy would have had without that target
 
 
-def open_risk(panel: Panel, overlays: Overlays) -> Risk:
+def open_risk(panel: Panel, overlays: Overlays, wanted: Floats) -> Risk:
     volatility = overlays.target_volatility / np.sqrt(panel.bars_a_year) if overlays.target_volatility else 0.0
-    return Risk(overlays.max_weight or np.inf, volatility, overlays.volatility_window, np.zeros(len(panel.symbols)))
+    return Risk(overlays.max_weight or np.inf, volatility, overlays.volatility_window, wanted)
 
 
 @compiled()

@@ -1,6 +1,6 @@
 """The [account] section."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -8,7 +8,8 @@ from tidecast.section import Section
 
 
 class Account(Section):
-    cash: float = Field(1_000_000.0, ge=1, le=1e12)
+    cash: float = Field(1_000_000.0, ge=0, le=1e12)
+    holdings: dict[str, Annotated[float, Field(gt=0, le=1e11)]] = Field(default_factory=dict)  # shares, by symbol
     commission: float = Field(0.00025, ge=0, le=0.1)
     min_commission: float = Field(5.0, ge=0, le=1e6)
     slippage: float = Field(0.0005, ge=0, le=0.1)

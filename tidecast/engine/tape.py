@@ -11,11 +11,11 @@ from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
 from tidecast.engine.structs import Record, Records, record
 from tidecast.engine.terms import Schedule
-from tidecast.market.panel import ENOUGH_BARS, Panel
+from tidecast.market.panel import ENOUGH_BARS, RECENT_BARS, Panel, trailing_sum
 from tidecast.market.rules import Floats, Mask
 
 MONTH = 31  # in `month_day`, by which holding periods are counted
-MOMENT = record(era=int, day=int, month_day=int, ends_day=bool)
+MOMENT = record(era=int, second=int, day=int, month_day=int, ends_day=bool)
 ACTION = record(
     bar=int,
     column=int,
@@ -83,10 +83,11 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
     months = panel.days.astype("datetime64[M]")
     moments = np.zeros(len(panel.dates), MOMENT)
     moments["era"], moments["day"], moments["ends_day"] = schedule.eras, panel.days.astype(np.int64), panel.ends_day
+    moments["second"] = panel.dates.astype("datetime64[s]").astype(np.int64)
     moments["month_day"] = MONTH * months.astype(np.int64) + (panel.days - months).astype(np.int64)
     actions = np.concatenate([ex_dates(panel), delistings(panel, account)])
     at_close = panel.fills_at_close
-    long_stale = at_close & (np.cumsum(at_close, axis=0, dtype=np.int32) >= ENOUGH_BARS)
+    long_stale = at_close & (trailing_sum(at_close, RECENT_BARS) >= ENOUGH_BARS) if at_close.any() else at_close
     return Tape(
         moments,
         actions[np.argsort(actions["bar"], kind="stable")],

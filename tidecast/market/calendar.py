@@ -27,6 +27,7 @@ def schedule(market: Market) -> pd.DataFrame:
     return hours.apply(lambda times: times.dt.tz_convert(session.zone).dt.tz_localize(None))
 
 
+@cache
 def sessions(market: Market) -> Dates:
     return np.asarray(schedule(market).index.to_numpy("datetime64[D]"))
 
@@ -35,6 +36,13 @@ def closed(market: Market, days: Dates) -> Mask:
     """False where the calendar does not reach."""
     known = sessions(market)
     return (days > known[0]) & (days < known[-1]) & ~np.isin(days, known) if len(known) else np.zeros(len(days), bool)
+
+
+def next_day(market: Market, day: np.datetime64) -> np.datetime64:
+    """The next session; or where the calendar does not reach, the next weekday."""
+    known = sessions(market)
+    ahead = known[np.searchsorted(known, day, side="right") :] if len(known) and day >= known[0] else known[:0]
+    return np.datetime64(ahead[0] if len(ahead) else np.busday_offset(day, 1, roll="backward"))
 
 
 def nth_session(market: Market, first: date, count: int) -> np.datetime64:

@@ -207,7 +207,7 @@ def carry_forward(values: Floats, in_place: bool = False) -> Floats:
 
 def trailing_sum(values: Floats | Mask, length: int) -> Floats:
     """Over each entry and those before it, `length` in all, or as many as there are."""
-    sums = np.cumsum(values, dtype=float)
+    sums = np.cumsum(values, axis=0, dtype=float)
     sums[length:] -= sums[:-length].copy()
     return sums
 

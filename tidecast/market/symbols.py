@@ -103,3 +103,11 @@ def from_code(name: str) -> Instrument:
     if ticker := US_TICKER.fullmatch(name):
         return Instrument(".".join(filter(None, ticker.groups())), "us", "us", "USD")
     return Instrument(name, "plain", "plain")
+
+
+def spelled(name: str, market: Market | None = None) -> str:
+    """Our spelling, or the name as it is if it can be no symbol."""
+    try:
+        return identify(name, market).symbol
+    except ValueError:
+        return name

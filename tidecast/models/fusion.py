@@ -1,5 +1,6 @@
 """Sentiment into any model's forecasts: as a weighted shift, or as a feature."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,7 +15,7 @@ from tidecast.market.rules import Floats
 from tidecast.models.contract import Model
 from tidecast.models.dataset import labels_of, sources_of
 from tidecast.models.ensemble import Ensemble
-from tidecast.models.schedule import plan_folds
+from tidecast.models.schedule import Fold, plan_folds
 from tidecast.models.settings import Training
 from tidecast.section import Section
 
@@ -51,19 +52,32 @@ def mood_of(scored: pd.DataFrame, panel: Panel) -> Mood:
     return Mood(grid[:, :-1], grid[:, -1:])
 
 
-def fit_weights(mood: Mood, scores: Floats, panel: Panel, training: Training, first: int) -> Floats:
-    """(bar, 2): for a symbol's own news and the market's. Refitted with the model, on outcomes known by then.
+def weigher(mood: Mood, scores: Floats, panel: Panel, horizon: int) -> Callable[[int], tuple[float, float]]:
+    """Gives the weights of a symbol's own news and the market's, from the outcomes known before a bar.
 
     The model's forecasts of those were all out of sample. Before its first, they count as no change.
     """
-    labels, weights = labels_of(panel, training.horizon), np.zeros((len(panel.dates), 2))
+    labels = labels_of(panel, horizon)
     days, columns = np.nonzero(~np.isnan(labels + mood.own))
     own = np.column_stack([mood.own[days, columns], np.nan_to_num(scores[days, columns]), labels[days, columns]])
     means = (pd.DataFrame(values).mean(axis=1) for values in (scores, labels))
     market = pd.DataFrame(np.column_stack([mood.market, *means])).fillna({1: 0}).dropna()
-    for fold in plan_folds(panel.dates, training.model_copy(update={"test_start": panel.days[first].item()})):
-        known = fold.first - 1 - training.horizon
-        weights[fold.first : fold.stop] = slope(own[days < known]), slope(market[market.index < known].to_numpy())
+    return lambda bar: (
+        slope(own[days < bar - 1 - horizon]),
+        slope(market[market.index < bar - 1 - horizon].to_numpy()),
+    )
+
+
+def refits(panel: Panel, training: Training, first: int) -> list[Fold]:
+    """The model's own, and the same for scores that came from elsewhere."""
+    return plan_folds(panel.dates, training.model_copy(update={"test_start": panel.days[first].item()}))
+
+
+def fit_weights(mood: Mood, scores: Floats, panel: Panel, training: Training, first: int) -> Floats:
+    """(bar, 2)."""
+    weights, weigh = np.zeros((len(panel.dates), 2)), weigher(mood, scores, panel, training.horizon)
+    for fold in refits(panel, training, first):
+        weights[fold.first : fold.stop] = weigh(fold.first)
     return weights
 
 

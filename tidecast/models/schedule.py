@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tidecast.errors import TidecastError
 from tidecast.market.panel import is_intraday
@@ -28,6 +29,15 @@ def first_test_date(dates: Dates, training: Training) -> date:
     return training.test_start or default
 
 
+def periods_of(dates: Dates, training: Training) -> NDArray[np.int64]:
+    """A refit is due where this changes."""
+    return (
+        dates.astype("datetime64[M]").astype(np.int64) // MONTHS[training.refit]
+        if training.refit in MONTHS
+        else np.zeros(len(dates), np.int64)
+    )
+
+
 def plan_folds(dates: Dates, training: Training) -> list[Fold]:
     start = first_test_date(dates, training)
     first = int(np.searchsorted(dates, np.datetime64(start)))
@@ -36,8 +46,5 @@ def plan_folds(dates: Dates, training: Training) -> list[Fold]:
             f"The bars run from {dates[0]} to {dates[-1]}, and the test would start on {start}. "
             "Set training.test_start to an earlier date."
         )
-    firsts = [first]
-    if training.refit != "never":
-        periods = dates[first:].astype("datetime64[M]").astype(int) // MONTHS[training.refit]
-        firsts += (first + 1 + np.flatnonzero(np.diff(periods))).tolist()
+    firsts = [first, *(first + 1 + np.flatnonzero(np.diff(periods_of(dates[first:], training)))).tolist()]
     return [Fold(*span) for span in zip(firsts, [*firsts[1:], len(dates)], strict=True)]

@@ -50,7 +50,8 @@ class Trained:
         draft.write_bytes(content)
         draft.replace(path)
 
-    def forecast(self, panel: Panel, training: Training) -> Forecasts:
+    def forecast(self, panel: Panel, training: Training, since: int = 0) -> Forecasts:
+        """From bar `since` on, and only after its last training date."""
         first = max(self.until.toordinal() + 1, (training.test_start or date.min).toordinal())
         if training.test_start and training.test_start <= self.until:
             raise TidecastError(
@@ -64,12 +65,10 @@ class Trained:
             raise TidecastError(
                 "Either the model or the bars are intraday, but not both. Give bars like those it learnt from."
             )
-        parts = []
+        start, parts = int(np.searchsorted(panel.days, np.datetime64(date.fromordinal(first)))), []
         for number, (share, part) in enumerate(self.model.parts()):
             fitter, weights = fitter_for(panel, part, training), found_under(str(number), self.weights)
-            rows = fitter.between(
-                int(np.searchsorted(panel.days, np.datetime64(date.fromordinal(first)))), len(panel.days)
-            )
+            rows = fitter.between(max(since, start), len(panel.days))
             seeds = sorted({name.partition("/")[0] for name in weights}, key=int) or ["0"]
             by_seed = np.full((len(seeds), *panel.close.shape), np.nan)
             for scores, seed in zip(by_seed, seeds, strict=True):
@@ -85,10 +84,12 @@ def check_new(path: Path) -> None:
         raise TidecastError(f"{path} already exists, and a model never overwrites anything. Choose another name.")
 
 
-def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = True) -> Trained:
+def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = True, end: int | None = None) -> Trained:
+    """Or on the bars before bar `end`."""
+    end = end or len(panel.dates)
     weights: Weights = {}
     for number, (_, part) in enumerate(model.parts()):
-        fitter, end = fitter_for(panel, part, training), len(panel.dates)
+        fitter = fitter_for(panel, part, training)
         fits = {seed: fit.weights for _, seed, fit, _, _ in fit_folds(panel, fitter, [Fold(end, end)], reuse)}
         if all(map(failure_of, fits.values())):
             raise TidecastError(
@@ -96,7 +97,7 @@ def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = Tru
             )
         for seed, fit in fits.items():
             weights |= named_under(f"{number}/{seed}", fit)
-    return Trained(model, training.horizon, panel.intraday, panel.days[-1].item(), weights)
+    return Trained(model, training.horizon, panel.intraday, panel.days[end - 1].item(), weights)
 
 
 def load(saved: Saved, model: Model | None = None) -> Trained:

@@ -1,7 +1,7 @@
 """A backtrader broker with no rules of its own: it hands orders to the exchange, and reports back."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
@@ -27,6 +27,8 @@ ORDER_TERMS = {"price", "exectype", "valid", "tradeid", "oco", "trailamount", "t
 
 class Broker(bt.BrokerBase):
     """Bars before bar `first` only warm up the indicators. `tidecast.make_broker` makes one from a config."""
+
+    endless = False  # whether more bars will follow the panel's last
 
     def __init__(self, panel: Panel, account: Account, forecasts: Floats, first: int) -> None:
         super().__init__()
@@ -132,31 +134,42 @@ class Broker(bt.BrokerBase):
     def send(self, order: Any) -> None:
         parent = self.numbers.get(order.parent.ref, 0) if order.parent else 0
         orphaned = order.parent and not parent and not order.parent.executed.size
-        (order.reject if self.bar < self.first or orphaned else order.submit)(self)
+        number = 0 if self.bar < self.first or orphaned else self.place(order, parent)
+        (order.submit if number else order.reject)(self)
         self.notifications.append(order.clone())
-        if order.alive():
-            number = tickets.send(
-                self.office.books,
-                order.data.column,
-                int(tickets.KINDS[order.exectype]),
-                round(order.size * SHARE) or int(np.sign(order.size)),
-                tickets.prices_of(order),
-                *tickets.lifetime_of(order, self.stamps, self.panel.intraday),
-                parent,
-                self.numbers.get(order.oco.ref, 0) if order.oco else 0,
-            )
+        if number:
             self.working[number], self.numbers[order.ref] = order, number
-            self.catch_up()
+            self.catch_up(order.data.column)
+
+    def place(self, order: Any, parent: int) -> int:
+        """Returns the exchange's id."""
+        return tickets.send(
+            self.office.books,
+            order.data.column,
+            int(tickets.KINDS[order.exectype]),
+            round(order.size * SHARE) or int(np.sign(order.size)),
+            tickets.prices_of(order),
+            *tickets.lifetime_of(order),
+            parent,
+            self.numbers.get(order.oco.ref, 0) if order.oco else 0,
+        )
 
     def cancel(self, order: Any) -> None:
         if order is not None and order.ref in self.numbers:
-            tickets.withdraw(self.office.books, self.numbers[order.ref])
-            self.catch_up()
+            self.withdraw(self.numbers[order.ref])
+            self.catch_up(order.data.column)
 
-    def catch_up(self) -> None:
-        """Shows backtrader the journal's new entries."""
-        for entry in map(as_entry, entries(self.office.books, self.seen).tolist()):
-            self.seen += 1
+    def withdraw(self, number: int) -> None:
+        tickets.withdraw(self.office.books, number)
+
+    def catch_up(self, column: int = -1) -> None:
+        """Shows backtrader the journal's new entries, after a bar or after an order on `column`."""
+        news = entries(self.office.books, self.seen).tolist()
+        self.seen += len(news)
+        self.show(map(as_entry, news))
+
+    def show(self, news: Iterable[Entry]) -> None:
+        for entry in news:
             feed = self.feeds[entry.column]
             if Kind.MARGIN_CALL < entry.kind < Kind.CASH_OUT:
                 open_trades = [
@@ -179,10 +192,18 @@ class Broker(bt.BrokerBase):
 
     # The run
 
+    def open_office(self) -> Office:
+        office = Office(self.panel, self.account, self.first)
+        self.cash, self.value = self.account.cash, office.balances["equity"][0] / UNIT
+        self.startingcash = self.value
+        return office
+
+    def held(self) -> Any:
+        return self.office.positions["shares"] != 0
+
     def start(self) -> None:
         self.feeds = own_feeds(self)
-        self.office = Office(self.panel, self.account, self.first)
-        self.cash = self.value = self.account.cash
+        self.office = self.open_office()
         self.comminfo.update({feed._name: Commission(feed, self.account.commission) for feed in self.feeds.values()})
         self.positions.clear()
         self.working: dict[int, Any] = {}  # by the exchange's id
@@ -208,7 +229,7 @@ class Broker(bt.BrokerBase):
         for order in self.working.values():
             if order.exectype >= order.StopTrail and not order.parent:
                 order.trailadjust(order.data.close[0])  # for those who read order.created.price
-        for column in np.flatnonzero((self.office.positions["shares"] != 0) > self.panel.members[self.bar]).tolist():
+        for column in np.flatnonzero(self.held() > self.panel.members[self.bar]).tolist():
             if self.feeds[column].bar == self.bar:
                 self.feeds[column].forecast[0] = self.forecasts[self.bar, column]  # held, though out of the index
 
@@ -220,7 +241,8 @@ class Broker(bt.BrokerBase):
             run_bar(self.office.books)
         cash, equity, _ = self.office.balances[last].tolist()
         self.cash, self.value = cash / UNIT, equity / UNIT
-        self.catch_up()
+        if last >= self.first:
+            self.catch_up()
 
     def supervise(self) -> None:
         """Cerebro makes the strategies after it has started the broker."""

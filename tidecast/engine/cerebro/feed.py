@@ -43,9 +43,7 @@ class Feed(bt.feed.DataBase):
             raise TidecastError(f"The broker's bars have no {symbol}. {suggest(symbol, panel.symbols)}") from None
         self.exchange, self._name = broker, panel.symbols[column]
         self.scale, self.bar = 1.0, -1  # of the bar that it shows: its prices over the raw ones, and its number
-        self._shows = panel.has_row[:, column] & ~np.isnan(panel.last_close[:, column])
-        factor = panel.factor[:, column]
-        self._scales = factor / factor[max(broker.first, np.argmax(self._shows))]
+        self.survey()
 
         if panel.intraday:
             clock = panel.dates - panel.days
@@ -59,15 +57,25 @@ class Feed(bt.feed.DataBase):
         for line in (self.lines.forecast, self.lines.last_forecast):
             line.updateminperiod(int(np.argmax(~np.isnan(broker.forecasts[self._shows, column]))) + 1)
 
+    def survey(self) -> None:
+        broker, column = self.exchange, self.column
+        self._shows = broker.panel.has_row[:, column] & ~np.isnan(broker.panel.last_close[:, column])
+        factor = broker.panel.factor[:, column]
+        self._scales = factor / factor[max(broker.first, np.argmax(self._shows))]
+
     def islive(self) -> bool:
         """So that Cerebro neither preloads it nor computes indicators ahead."""
         return True
 
     def start(self) -> None:
         super().start()
-        broker, column = self.exchange, self.column
-        if self.getenvironment().broker is not broker:
+        if self.getenvironment().broker is not self.exchange:
             raise TidecastError(f"The feed {self._name} needs the broker that it was made from, as cerebro.broker.")
+        self._buffers, self.bar = list(self.lines.itersize()), -1
+        self.tabulate()
+
+    def tabulate(self) -> None:
+        broker, column = self.exchange, self.column
         panel, scores = broker.panel, broker.forecasts[:, column]
         close, members = panel.last_close[:, column], panel.members[:, column]
         prices = {name: getattr(panel, name)[:, column] for name in PRICES}
@@ -82,7 +90,6 @@ class Feed(bt.feed.DataBase):
             "datetime": broker.stamps,
         }
         self._bars = np.column_stack([*(values[name] for name in self.getlinealiases()), self._scales])
-        self._buffers, self.bar = list(self.lines.itersize()), -1
 
     def next(self, datamaster: Any = None, ticks: bool = True) -> bool:
         bar = self.exchange.upcoming
@@ -99,7 +106,7 @@ class Feed(bt.feed.DataBase):
 
     def buflen(self) -> int:
         """As if every bar to come had trade, so that `len(data) == data.buflen()` still marks the last."""
-        return len(self) + len(self._shows) - 1 - int(self.exchange.bar)
+        return len(self) + len(self._shows) - 1 - int(self.exchange.bar) + int(self.exchange.endless)
 
     def _tick_fill(self, force: bool = False) -> None:
         """Only backtrader's own broker reads ticks."""

@@ -49,8 +49,7 @@ def parameters_of(kind: Any) -> list[str]:
     return list(kind.params._getkeys())
 
 
-def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> dict[str, Any]:
-    """Returns what each analyzer found."""
+def assemble(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> Any:
     if strategy.next_open is not bt.Strategy.next_open:
         raise TidecastError("next_open would trade at an open that it has seen. Move its orders to next.")
     cerebro = bt.Cerebro(stdstats=False)
@@ -63,6 +62,12 @@ def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, se
         add(cerebro.addsizer, settings.sizer, bt.Sizer, bt.sizers, strategy)
     for analyzer in settings.analyzers:
         add(cerebro.addanalyzer, analyzer, bt.Analyzer, bt.analyzers, strategy)
+    return cerebro
+
+
+def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> dict[str, Any]:
+    """Returns what each analyzer found."""
+    cerebro = assemble(strategy, parameters, broker, settings)
     with progress_bar(f"Running {strategy.__name__}", len(broker.stamps)) as advance:
         cerebro.addanalyzer(Progress, advance)
         try:

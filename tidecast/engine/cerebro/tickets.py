@@ -1,6 +1,6 @@
 """backtrader's orders, as orders on the exchange."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import backtrader as bt
@@ -13,7 +13,6 @@ from tidecast.engine.money import MAX_UNITS, SHARE
 from tidecast.engine.orders import NEVER, Kind, Reason
 from tidecast.engine.tape import terms_of
 from tidecast.errors import TidecastError
-from tidecast.market.rules import Floats
 
 KINDS = {
     bt.Order.Market: Kind.MARKET,
@@ -46,14 +45,13 @@ def prices_of(order: Any) -> Prices:
     return *(float(order.data.raw(price)) for price in prices), float(order.trailpercent or 0)
 
 
-def lifetime_of(order: Any, stamps: Floats, intraday: bool) -> tuple[int, bool]:
-    """Its last bar, and whether it is a day order. For daily bars, the whole of its last date counts."""
+def lifetime_of(order: Any) -> tuple[int, bool]:
+    """Its last moment, and whether it is a day order. A daily bar's is midnight, so the whole of its last date counts."""
     if order.p.valid is None:
         return NEVER, False
     if order.p.valid in (0, timedelta()):
         return NEVER, True
-    last = order.valid + 1e-8 if intraday else bt.num2date(order.valid).toordinal() + 1
-    return int(np.searchsorted(stamps, last)) - 1, False
+    return int((bt.num2date(order.valid) - datetime(1970, 1, 1)).total_seconds()), False
 
 
 @compiled()

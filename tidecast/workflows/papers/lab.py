@@ -8,7 +8,7 @@ import numpy as np
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.sources import expand
-from tidecast.market.symbols import identify
+from tidecast.market.symbols import spelled
 from tidecast.models.features import TURNOVER_COLUMNS
 from tidecast.models.settings import Training
 from tidecast.workflows.config_file import load_config
@@ -53,14 +53,6 @@ class Lab:
         if self.folder is None:
             return {"source": "yfinance", "symbols": [symbol]}
         for path, name in expand(self.folder):
-            if spelled(name) == symbol:
+            if spelled(name).lstrip("^").replace("GSPC", "SPX") == symbol:  # whichever vendor named it
                 return {"bars": {symbol: path}}
         raise TidecastError(f"{self.folder} has no file for {symbol}. Add its daily bars as {symbol}.csv.")
-
-
-def spelled(name: str) -> str:
-    """As the papers' symbols are, whichever vendor named the file."""
-    try:
-        return identify(name).symbol.lstrip("^").replace("GSPC", "SPX")
-    except ValueError:
-        return name

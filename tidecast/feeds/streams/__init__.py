@@ -1,0 +1,1 @@
+"""Bars and headlines as messages, in process or over Redis Streams."""

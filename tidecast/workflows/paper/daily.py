@@ -1,0 +1,103 @@
+"""One step, as from cron: catch up, give the next orders, and stop."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from tidecast.engine.journal.store import open_journal
+from tidecast.errors import TidecastError
+from tidecast.feeds.streams.messages import Clock
+from tidecast.feeds.streams.telling import tell_bar
+from tidecast.workflows.config_file import Settings, load_config
+from tidecast.workflows.paper.follower import Follower
+from tidecast.workflows.paper.newsroom import file_headlines
+from tidecast.workflows.paper.outbox import deliver, notify, title_of, write_health, write_orders
+from tidecast.workflows.paper.polling import Poll, complete_bars, poll, revisions
+from tidecast.workflows.paper.settings import SECRETS
+from tidecast.workflows.paper.trader import Decision, Trader
+
+WAIT = 600  # seconds, for another step on the same account
+
+
+@dataclass(frozen=True)
+class Step:
+    decisions: list[Decision]  # made by this step, oldest first
+    latest: Decision | None  # the one that stands, or a provisional one
+    late: str | None
+    notices: list[str]
+
+
+@contextmanager
+def open_trader(config: Settings, account: str | os.PathLike[str], overrides: Sequence[str], wait: float) -> Iterator[Trader]:
+    """Any failure is notified, even one in the config itself."""
+    folder, urls = Path(account), os.environ.get(SECRETS["notify"], "").split()
+    try:
+        settings, _ = load_config(config, overrides)
+        urls = settings.paper.notify
+        with open_journal(folder, wait) as journal, closing(Trader(settings, journal)) as trader:
+            yield trader
+    except Exception as error:
+        with suppress(OSError):
+            if not str(error).startswith("Another process"):
+                write_health(folder, "failed", str(error))
+        with suppress(TidecastError):
+            notify(urls, title_of(folder), f"Failed: {error}")
+        raise
+
+
+def catch_up(follower: Follower, seen: Poll, accept_missing: bool = False, before: datetime | None = None) -> Iterator[Decision]:
+    """On all that a poll found complete, or on what of it came `before` a bar."""
+    trader, journal, panel = follower.trader, follower.journal, seen.panel
+    follower.source, rescaled = panel, np.ones(len(panel.symbols))
+    bars = complete_bars(seen, trader.last, accept_missing)
+    if seen.late and not trader.started:
+        return
+    with journal.transaction():
+        if trader.started:
+            rescaled, note = revisions(trader.history.block, panel)
+            trader.adopt(panel)
+            if note:
+                journal.notice("revision", note)
+        if seen.headlines is not None:
+            file_headlines(journal, seen.headlines)
+    told = (bar for bar in bars if before is None or panel.dates[bar] < np.datetime64(before))
+    for bar in told:
+        # A symbol's prices show their new scale on its next trade.
+        follower.take(("", message) for message in tell_bar(panel, bar, False, np.where(panel.traded[bar], rescaled, 1)))
+        rescaled[panel.traded[bar]] = 1
+    if before is None:
+        follower.take([("", Clock(time=follower.now or datetime.now(UTC)))])
+    yield from follower.advance()
+
+
+def step(
+    config: Settings,
+    account: str | os.PathLike[str],
+    overrides: Sequence[str] = (),
+    now: datetime | None = None,
+    accept_missing: bool = False,
+) -> Step:
+    """`now` stands in for the clock, and needs a zone."""
+    if now is not None and now.tzinfo is None:
+        raise TidecastError(f"The time {now} has no zone. Add one, as in {now.isoformat()}+08:00.")
+    with open_trader(config, account, overrides, WAIT) as trader:
+        journal, urls = trader.journal, trader.settings.paper.notify
+        seen = poll(trader.settings, trader.source, now, "recent")
+        follower = Follower(trader, seen.panel, WAIT, now)
+        decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble
+        write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
+        deliver(journal, urls)
+        if late:
+            notify(urls, title_of(journal.folder), f"Data late. {late}")
+        latest = Decision(**stored) if (stored := journal.fact("decision")) else None
+        if trader.undecided:
+            with journal.transaction(keep=False):
+                latest = trader.decide("provisional")
+            write_orders(journal.folder, latest)
+        failed = [f"{feed.feed}: {feed.error}" for feed in seen.feeds if feed.error]
+        return Step(decisions, latest, late, journal.fresh_notices + failed)

@@ -1,0 +1,131 @@
+"""The bars that an account has taken: all in its journal, and at hand those that the next step needs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from tidecast.engine.journal.store import Journal
+from tidecast.errors import TidecastError
+from tidecast.feeds.factors import with_references
+from tidecast.feeds.streams.messages import Bar
+from tidecast.market.blocks import ACTION, EXTRA, FIGURES, Block, Listing, block_of, listings_of, overlaid, panel_of
+from tidecast.market.panel import RECENT_BARS, Panel, carry_forward
+from tidecast.market.rules import Floats, Rulebook
+
+LISTINGS = TypeAdapter(dict[str, Listing])
+FOR_THE_EXCHANGE = 2 * RECENT_BARS + 5  # its test of stale opens looks back twice
+
+
+def stored_panel(journal: Journal, rules: Rulebook) -> Panel:
+    """All the bars."""
+    block = journal.block("bars")
+    if block is None:
+        raise TidecastError(f"The account in {journal.folder} has taken no step yet. Run `tidecast paper step`.")
+    return panel_of(block, LISTINGS.validate_python(journal.fact("listings")), rules)
+
+
+class History:
+    """`depth` is how many of each symbol's traded bars to keep at hand; None for all."""
+
+    def __init__(self, journal: Journal, rules: Rulebook, depth: int | None) -> None:
+        self.journal, self.rules, self.depth = journal, rules, depth and max(depth, FOR_THE_EXCHANGE)
+        self.listings = LISTINGS.validate_python(journal.fact("listings") or {})
+        self.followed: set[str] = set()
+        if block := journal.block("bars"):
+            self.take_whole(block)
+
+    @property
+    def last(self) -> datetime | None:
+        return self.block.dates[-1].astype("datetime64[s]").item() if hasattr(self, "block") else None
+
+    def take_whole(self, block: Block) -> None:
+        whole = panel_of(block, self.listings, self.rules)
+        self.first_dates, self.pace = block.dates[:1], {"days_a_year": whole.days_a_year, "bars_a_year": whole.bars_a_year}
+        self.keep(block)
+
+    def keep(self, block: Block) -> None:
+        self.block, self.panel = block, panel_of(block, self.listings, self.rules)
+        vars(self.panel).update(self.pace)  # which hangs on the first bars
+
+    def whole(self) -> Panel:
+        return self.panel if self.block.dates[0] == self.first_dates[0] and not self.depth else stored_panel(self.journal, self.rules)
+
+    def adopt(self, source: Panel, before: datetime | None = None) -> None:
+        """Takes the source's facts, and the past of any symbol or column that is new. A new account takes all `before`."""
+        if self.last and (source.market, source.intraday) != (self.panel.market, self.panel.intraday):
+            raise TidecastError("These bars are of another market or length than the account's. Start a new account.")
+        self.listings, self.followed = self.listings | listings_of(source), set(source.symbols)
+        self.journal.state("listings", LISTINGS.dump_python(self.listings, mode="json"))
+        stop = np.searchsorted(source.dates, np.datetime64(self.last or before or "1000"), "right" if self.last else "left")
+        begun = [symbol for symbol, traded in zip(source.symbols, source.traded[:stop].any(axis=0), strict=True) if traded]
+        symbols = [symbol for symbol in begun if not self.last or symbol not in self.block.symbols]
+        columns = [EXTRA + name for name in source.extras if self.last and EXTRA + name not in self.block.fields]
+        if not (symbols or columns):
+            return self.keep(self.block) if self.last else None
+        past = block_of(source, slice(int(stop)))
+        past = past[np.isin(past.dates, self.whole().dates)] if self.last else past
+        if columns:
+            self.journal.add_block("bars", replace(past, fields={name: past.fields[name] for name in columns}).under(begun))
+        if symbols:
+            self.journal.add_block("bars", past.under(symbols))
+        return self.take_whole(self.journal.block("bars") or past)
+
+    def note(self, block: Block) -> None:
+        """More columns for bars that it has."""
+        self.journal.add_block("bars", block)
+        self.block = overlaid([self.block, block[np.isin(block.dates, self.block.dates)]])
+        self.panel.extras.update({name.removeprefix(EXTRA): self.block.fields[name] for name in block.fields})
+
+    def extend(self, time: datetime, bars: Mapping[str, Bar]) -> None:
+        symbols = sorted({*self.block.symbols, *(symbol for symbol, bar in bars.items() if self.has_traded(bar))})
+        past = self.trimmed().under(symbols)
+        row = self.as_row(time, [bars.get(symbol) for symbol in symbols], past)
+        self.keep(overlaid([past, row]))
+        if np.isnan(self.panel.reference[-1, self.panel.traded[-1]]).any():
+            self.panel.reference[-1] = row.fields["reference"][0] = with_references(self.panel).reference[-1]
+        self.journal.add_block("bars", row)
+
+    def trimmed(self) -> Block:
+        """A symbol that is suspended keeps the bars on which it last traded."""
+        if not self.depth:
+            return self.block
+        traded = self.panel.traded
+        needed = (traded & (np.cumsum(traded[::-1], axis=0)[::-1] <= self.depth)).any(axis=1)
+        needed[-self.depth :] = needed[np.flatnonzero(self.panel.ends_day)[-2:]] = True
+        return self.block[needed]
+
+    def has_traded(self, bar: Bar) -> bool:
+        needs_volume = self.listings[bar.symbol].instrument.board not in ("index", "plain")
+        return bar.close is not None and not (bar.suspended or (needs_volume and bar.volume == 0))
+
+    def as_row(self, time: datetime, bars: list[Bar | None], past: Block) -> Block:
+        def column(name: str, within: list[object] | None = None) -> Floats:
+            return np.array([getattr(each, name, None) for each in within or bars], float)
+
+        date, traded = np.array([time], past.dates.dtype), np.array([bool(bar and self.has_traded(bar)) for bar in bars])
+        fields = {name: np.where(traded, column(name), np.nan) for name in FIGURES[:5]}
+        fields["volume"][fields["volume"] == 0] = np.nan
+        fields |= {"is_st": column("is_st"), "has_row": 1 - column("absent"), "members": column("member")}
+
+        # Within a day, and for an index, a reference price tells of no ex-date.
+        is_stock = np.array([self.listings[symbol].instrument.board != "index" for symbol in past.symbols])
+        earlier = past.dates.astype("datetime64[D]") < date[0].astype("datetime64[D]")
+        tells = traded & is_stock & np.isnan(past.field("close")[~earlier]).all(axis=0)
+        stated, reference = column("ex_ratio"), column("pre_close")
+        fields["reference"] = np.where(tells | ~np.isnan(stated), reference, np.nan)
+        ratios = np.where(np.isnan(stated), carry_forward(past.field("close"))[-1] / fields["reference"], stated)
+        ours, theirs = past.field("factor")[-1] * np.where(np.abs(ratios - 1) > 1e-6, ratios, 1), column("factor")
+        # The publisher's own factor where it agrees, so that features equal a backtest's to the last bit.
+        ours = np.where(np.isnan(ours) & traded, np.nan_to_num(theirs, nan=1), ours)
+        fields["factor"] = np.where(np.abs(theirs / ours - 1) < 1e-12, theirs, ours)
+
+        if any(actions := [bar and bar.action for bar in bars]):
+            fields |= {name: column(name, list(actions)) for name in ACTION[:3]}
+            paid = np.array([action and action.paid for action in actions], "datetime64[D]")
+            fields["paid"] = np.where(np.isnat(paid), np.nan, paid.astype(float))
+        for name in {name for bar in bars if bar and bar.columns for name in bar.columns if EXTRA + name in past.fields}:
+            fields[EXTRA + name] = np.array([bar and bar.columns and bar.columns.get(name) for bar in bars], float)
+        return Block(date, past.symbols, {name: fields[name][None] for name in sorted(fields)})

@@ -1,0 +1,81 @@
+"""An account's orders on their way to a person: as words, as a CSV file and to a phone."""
+
+import json
+import logging
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tidecast.engine.journal.store import Journal
+from tidecast.engine.slips import as_frame
+from tidecast.errors import TidecastError
+from tidecast.workflows.folders import as_text, replace_file
+from tidecast.workflows.paper.trader import Decision
+
+ORDERS, HEALTH = "next_orders.csv", "health.json"
+
+
+def in_words(decision: Decision) -> str:
+    """A line for each order, which reads well on a phone."""
+    marks = {"provisional": " Provisional, until the news is in.", "never sent": " Never sent: their bar had begun."}
+    count = f"{len(decision.orders)} order{'s' * (len(decision.orders) > 1)}" if decision.orders else "No orders"
+    head = f"{count} after {decision.time.replace('T', ' ')}. Equity {decision.equity:,.2f}, cash {decision.cash:,.2f}."
+    return "\n".join([head + marks.get(decision.delivery, "") * bool(decision.orders or decision.delivery == "provisional"), *map(line, decision.orders)])
+
+
+def line(order: dict[str, Any]) -> str:
+    def price(key: str) -> str:
+        return f"{order[key]:,.2f}" if round(order[key], 2) == order[key] or order[key] > 100 else f"{order[key]:.4f}".rstrip("0")
+
+    what = f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {order['name']}".strip()
+    level = f" {price('price')}" if order["price"] else ""
+    band = f", limits {price('lower_limit')} to {price('upper_limit')}" if order["lower_limit"] else ""
+    return f"{what}: {order['type']}{level}, last {price('reference')}{band}, fees about {order['fees']:,.2f}; {order['reason']}"
+
+
+def write_orders(folder: Path, decision: Decision) -> None:
+    table = as_frame(decision.orders).assign(after=decision.time, status=decision.delivery)
+    text = table.assign(name=as_text(table["name"])).to_csv(index=False, lineterminator="\r\n", float_format="%.15g")
+    replace_file(folder / ORDERS, text.encode("utf-8-sig"))  # Excel needs the mark to read Chinese
+
+
+def notify(urls: Sequence[str], title: str, body: str) -> None:
+    if not urls:
+        return
+    try:
+        import apprise
+    except ImportError:
+        raise TidecastError("paper.notify needs Apprise. Install it with: pip install apprise") from None
+    logging.getLogger("apprise").disabled = True  # its messages quote the URL
+    services = apprise.Apprise()
+    for place, url in enumerate(urls, 1):
+        if not services.add(url):
+            raise TidecastError(f"paper.notify: Apprise cannot read URL number {place}. Check it against its wiki.")
+    if not services.notify(body, title, body_format=apprise.NotifyFormat.TEXT):
+        raise TidecastError("The notification was not delivered. Check paper.notify; the next run tries again.")
+
+
+def deliver(journal: Journal, urls: Sequence[str]) -> None:
+    """The last decision and any new notices. A crash may send them twice, but never loses them."""
+    stored, sent = journal.fact("decision"), journal.fact("notified") or {}
+    decision = Decision(**stored) if stored else None
+    if decision and decision.time != sent.get("time"):
+        write_orders(journal.folder, decision)
+    notices = journal.run("SELECT rowid, kind, text FROM notices WHERE rowid > ?", sent.get("notice", 0))
+    is_due = decision and decision.time != sent.get("time") and decision.delivery == "sent"
+    parts = [in_words(decision)] if decision and is_due and (decision.orders or decision.ends_day) else []
+    if parts := parts + [text for _, kind, text in notices if kind != "message"]:
+        notify(urls, title_of(journal.folder), "\n".join(parts))
+    journal.state("notified", {"time": decision and decision.time, "notice": notices[-1][0] if notices else sent.get("notice", 0)})
+
+
+def title_of(folder: Path) -> str:
+    return f"Tidecast: {folder.resolve().name}"
+
+
+def write_health(folder: Path, state: str, detail: str | None, feeds: Sequence[Any] = ()) -> None:
+    """Beside the journal, which a look that finds nothing new leaves as it is."""
+    health = {"at": datetime.now(UTC), "pid": os.getpid(), "state": state, "detail": detail, "feeds": [vars(f) for f in feeds]}
+    replace_file(folder / HEALTH, json.dumps(health, default=str).encode())
