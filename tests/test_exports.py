@@ -77,6 +77,7 @@ def test_real_workbooks_saved_before_the_close_lose_their_last_bar(real_data, na
         "Trddt,Opnprc,Hiprc,Loprc,Clsprc,Dnshrtrd\n交易日期,开盘,最高,最低,收盘,股数\n没有单位,元,元,元,元,股\n" + ROWS,
         "<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>\n"
         + ROWS.replace("-", "").replace(",10", ",000000,10", 1).replace("15,", "15,000000,"),
+        ("日期,開盤價,最高價,最低價,收盤價,成交量\n" + ROWS).encode("big5"),
         ROWS,
         ROWS.replace("-", ".").replace("12,10,", "12,00:00,10,").replace("15,", "15,00:00,"),
         ROWS.replace("2024", "SH600519,2024"),
@@ -98,7 +99,7 @@ def test_other_vendors_layouts(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "settings"),
     [
-        (("日期,開盤價,最高價,最低價,收盤價,成交量\n" + ROWS).encode("big5"), {"encoding": "big5"}),
+        (("日期,開盤價,最高價,最低價,收盤價,成交量\n" + ROWS).encode("utf-32-le"), {"encoding": "utf-32-le"}),
         ((HEADER + ROWS).replace(",", "~"), {"separator": "~"}),
         ("date,close\n" + HEADER + ROWS, {"header": 2}),
         (HEADER.replace("close", "Schluss") + ROWS, {"headings": {"close": "schluss"}}),

@@ -88,7 +88,7 @@ def scale_of(rows: Rows, bars: Positions) -> tuple[float, bool]:
     paid /= 10.0 ** round(scale)
     high, low = rows["high"][bars], rows["low"][bars]
     outside = (paid > 1.003 * high) | (paid < 0.997 * low) | (np.isnan(high) & (np.abs(paid / close - 1) > 0.03))
-    return scale, 2 * np.count_nonzero(outside) < len(bars)
+    return scale, 2 * int(np.count_nonzero(outside)) < len(bars)
 
 
 def inflation_of(rows: Rows, bars: Positions) -> float:

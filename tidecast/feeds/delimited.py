@@ -17,7 +17,7 @@ from tidecast.feeds.header import KEYS, Form, Header
 from tidecast.feeds.numerals import BLANKS, decimal_mark
 from tidecast.feeds.preamble import MAX_TITLE_LINES, Preamble, cells_of, find_preamble
 
-ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252", "cp950"]
 SAMPLE_LINES = 30
 MAX_ROW_BYTES = 16 * 1024**2
 LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")

@@ -78,7 +78,7 @@ class Rows:
         return self.table_of(row).place(int(self.lines[row]))
 
     def symbol(self, row: int) -> str:
-        return self.instruments[self.codes[row]].symbol
+        return self.instruments[int(self.codes[row])].symbol
 
     def when(self, row: int) -> str:
         return str(self.moments[row]).removesuffix("T00:00:00").replace("T", " ")

@@ -101,8 +101,8 @@ def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:
         text = pa.array(spell_out(text.to_pandas()), pa.string())
 
     def spread(part: pa.Array) -> pd.Categorical:
-        coded = part.dictionary_encode()
-        return pd.Categorical.from_codes(coded.indices.to_numpy()[codes], pd.Index(coded.dictionary, dtype="str"))
+        places, names = pd.factorize(pd.array(part, "str"))
+        return pd.Categorical.from_codes(places[codes], pd.Index(names))
 
     if not pc.any(pc.match_substring(text, ":")).as_py():
         return spread(text), pd.Categorical.from_codes(np.zeros(len(codes), np.int8), dtype=NO_TIME)

@@ -1,6 +1,6 @@
 """A last bar that was saved before it had ended, whose close is no close."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,7 +25,6 @@ def check_last_bars(rows: Rows, bars: list[Positions], data: Data) -> None:
     if data.last_bar == "keep" or not bars:
         return
     latest = rows.moments[[own[-1] for own in bars]].max()
-    bars = [own for own in bars if rows.moments[own[-1]] == latest or "saved" in rows.table_of(own[-1]).facts]
     verdicts: dict[tuple[object, ...], bool] = {}
     early, rest = [], []
     for own in bars:
@@ -35,10 +34,10 @@ def check_last_bars(rows: Rows, bars: list[Positions], data: Data) -> None:
             verdicts[key] = rows.moments[last] == latest if data.last_bar else saved_early(rows, own)
         if verdicts[key]:
             early.append(last)
-        elif rows.moments[last] == latest and len(own) > RECENT_BARS:
+        elif rows.moments[last] == latest and len(own) > RECENT_BARS and not rows.table_of(last).facts["intraday"]:
             rest.append(own)
 
-    why = 'as data.last_bar is "drop"' if data.last_bar else "as the file was saved before it had ended"
+    why = 'as data.last_bar is "drop"' if data.last_bar else "as it was saved before it had ended"
     rows.flag("unfinished-bar", early, f"the last bar is left out of a backtest, {why}.", stops=False)
     if early:
         rows.kept[early] = False
@@ -59,8 +58,7 @@ def check_last_bars(rows: Rows, bars: list[Positions], data: Data) -> None:
 
 def saved_early(rows: Rows, bars: Positions) -> bool:
     table, market = rows.table_of(bars[-1]), rows.instruments[rows.codes[bars[-1]]].market
-    if (saved := table.facts.get("saved")) is None:
-        return False
+    saved = table.facts.get("saved") or datetime.now(UTC)  # a DataFrame may be fresh from a vendor
     zone, moments = ZoneInfo(SESSIONS[market].zone), rows.moments[bars]
     clock: datetime = (saved.astimezone(zone) if saved.tzinfo else saved).replace(tzinfo=None)
     last: datetime = moments[-1].item()
