@@ -13,17 +13,15 @@ ORNAMENTS = "^(?:hk|us|nt)\\$|元$|[\\s\u00a0\u202f$¥￥€£'\u2019=\"]"
 
 def tidy(cells: pd.Series) -> pd.Series:
     """Digits, marks and an exponent; missing where blank."""
-    text = (
-        cells.astype("str")
-        .str.normalize("NFKC")
-        .str.lower()
-        .str.replace(ORNAMENTS, "", regex=True)
-        .str.replace("\u2212", "-")
-    )
-    text = text.mask(text.isin(BLANKS))
-    worded = text.str.contains(r"\D$")
-    if worded.any():
-        text[worded] = text[worded].replace(FLAGS).replace(MULTIPLES, regex=True)
+    text = cells.astype("str").copy()
+    dressed = text.notna() & ~text.str.fullmatch(r"[0-9.,]*[0-9]")
+    if dressed.any():
+        bare = text[dressed].str.normalize("NFKC").str.lower().str.replace(ORNAMENTS, "", regex=True)
+        bare = bare.str.replace("\u2212", "-")
+        bare = bare.mask(bare.isin(BLANKS)).replace(FLAGS)
+        for suffix, exponent in MULTIPLES.items():
+            bare = bare.str.replace(suffix, exponent, regex=True)
+        text[dressed] = bare.array
     return text
 
 

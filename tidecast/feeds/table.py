@@ -96,7 +96,8 @@ class Table:
             return cells.to_numpy(float, na_value=np.nan)
         if not self.may_have_decimal_commas or self.decimal_mark_overall == ".":
             with suppress(pyarrow.ArrowException):
-                return pyarrow.array(cells.astype("str")).cast("float64").to_numpy(zero_copy_only=False)
+                text = cells.astype("str")
+                return np.asarray(pyarrow.array(text.mask(text.isin(BLANKS))).cast("float64"))
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         text = tidy(pd.Series(distinct))
         commas = text.str.contains(",").to_numpy()
