@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -6,8 +7,8 @@ import pytest
 import sklearn.linear_model
 from helpers import NAN, A, B, bars, examples_of, panel_of, random_walk
 
-from tidecast import GruAttention, Naive, Ridge, Threshold, TidecastError, Training, backtest, simulate
-from tidecast.models.dataset import build_dataset
+from tidecast import Ensemble, GruAttention, Naive, Ridge, Threshold, TidecastError, Training, backtest, simulate
+from tidecast.models.dataset import build_dataset, lookback
 from tidecast.models.features import SETS
 from tidecast.models.fitting import fitter_for
 from tidecast.models.nets.trainer import train
@@ -207,3 +208,41 @@ def test_seeds_trained_together_in_torch_are_as_if_trained_alone(monkeypatch):
     assert len({fit.training_windows for fit in together}) > 1
     for ours, theirs in zip(compiled, together, strict=True):
         np.testing.assert_allclose(*(model.predict(fit.weights, examples.windows) for fit in (ours, theirs)), atol=2e-3)
+
+
+def trailing(frame, count):
+    """Each symbol's last traded bars."""
+    return frame.query("volume > 0").groupby("symbol").tail(count)
+
+
+@pytest.mark.parametrize(
+    ("model", "count"),
+    [(GruAttention(), 40), (Ridge(features="bar", window=3), 4), (Ridge(features="relative_volume"), 39)],
+)
+def test_the_lookback_fixes_the_newest_forecast(model, count):
+    frame, training = simulate(4, 300).bars.drop(columns="pre_close"), Training(epochs=1)
+    weights = fitter_for(panel_of(frame), model, training).fit(250, [0])[0].weights
+
+    def newest(frame):
+        fitter = fitter_for(panel := panel_of(frame), model, training)
+        return fitter.predict(weights, fitter.between(len(panel.dates) - 1, len(panel.dates))).tolist()
+
+    assert lookback(model) == count
+    assert newest(frame) == newest(trailing(frame, count)) != newest(trailing(frame, count - 1))
+
+
+@pytest.mark.parametrize("features", ["paper-4", "rsi", "my_file.py:mine", "pe", np.log])
+def test_some_features_have_no_lookback(features):
+    assert lookback(Ensemble(members=[Ridge(), Ridge(features=["returns", features])])) is None
+    assert lookback(Ensemble(members=[Ridge(), Ridge(window=30, features=["return_5", "own news"])])) == 40
+
+
+def test_a_gap_takes_its_own_symbols_last_value():
+    frame = pd.concat([bars([10] * 3, A, pe=[1, NAN, 3]), bars([20] * 3, B, pe=[NAN, 5, NAN])])
+    data = build_dataset(panel_of(frame, columns=["pe"]), 1, ["pe"])
+    assert (data.features.ravel().tolist(), data.ages.tolist()) == ([1, 1, 3, 0, 5, 5], [0, 1, 2, -1, 0, 1])
+
+
+def test_a_fitter_can_be_pickled():
+    fitter = fitter_for(panel_of(random_walk(0)), Ridge(), Training())
+    assert pickle.loads(pickle.dumps(fitter)).digest(600) == fitter.digest(600)

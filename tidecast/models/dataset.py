@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from tidecast.errors import TidecastError, suggest
-from tidecast.market.panel import Panel, carry_forward
+from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.models.contract import Features, FeatureSource, Model, Rows
-from tidecast.models.features import FEATURES, PRICES, SETS, TURNOVER_COLUMNS, History
-from tidecast.usercode import describe_failure, is_reference, load_class
+from tidecast.models.features import FEATURES, REACH, SETS, TURNOVER_COLUMNS, History
+from tidecast.models.own_features import as_frame, call, check_looks_back
+from tidecast.models.rolling import fill_gaps
+from tidecast.usercode import is_reference, load_class
 
 MAX_NUMBERS = 500_000_000  # bars x features
+PASS_NUMBERS = 2**21  # bars x features that are made at once
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,19 @@ class Dataset:
     """One row for each traded bar, by symbol and then by date. A window steps over suspended days."""
 
     features: Features
-    labels: Floats  # NaN where the trade could not have been made
     days: Rows
     columns: Rows
     ages: Rows  # how many bars of its symbol come before each, from the first that has every feature
+    label_rows: Callable[[], Floats]
+
+    @cached_property
+    def labels(self) -> Floats:
+        """NaN where the trade could not have been made. Found late, since a forecast needs none."""
+        return self.label_rows()
+
+    def __getstate__(self) -> dict[str, object]:
+        """The labels travel, and not the panel that they come from."""
+        return vars(self) | {"labels": self.labels, "label_rows": self.labels.copy}
 
 
 def sources_of(model: Model) -> list[FeatureSource]:
@@ -42,6 +53,17 @@ def columns_for(model: Model) -> list[str]:
     return [name for name in names if name not in FEATURES] + TURNOVER_COLUMNS * ("turnover" in names)
 
 
+def lookback(model: Model) -> int | None:
+    """How many of a symbol's traded bars fix its newest forecast. None if there is no bound."""
+    needs = []
+    for _, part in model.parts():
+        reaches = [REACH.get(source, 0) if isinstance(source, str) else 0 for source in sources_of(part)]
+        if not all(reaches):
+            return None
+        needs.append(max(reaches, default=1) + part.window - 1)
+    return max(needs)
+
+
 def labels_of(panel: Panel, horizon: int) -> Floats:
     """By bar and symbol."""
     labels = panel.forward_returns(horizon)
@@ -55,24 +77,31 @@ def build_dataset(panel: Panel, horizon: int, sources: list[FeatureSource]) -> D
     columns, days = np.nonzero(panel.traded.T)
     makers = [maker_for(source, panel) for source in sources]
     starts = np.searchsorted(columns, np.arange(len(panel.symbols) + 1))
+    # TA-Lib and users' functions take one symbol at a time.
+    together = all(
+        isinstance(source, str) and (source in REACH or source in panel.extras.keys() - FEATURES) for source in sources
+    )
+    count = max(PASS_NUMBERS // (len(panel.dates) * len(sources)), 1) if together else 1
     features, ages = None, np.zeros(len(days), np.int64)
-    for column in np.flatnonzero(np.diff(starts)):
-        history, rows = History(panel, int(column)), slice(*starts[column : column + 2])
-        table = np.column_stack([make(history) for make in makers])
-        if not np.isfinite(table).all():
-            table = carry_forward(np.where(np.isfinite(table), table, np.nan))
+    for column in range(0, len(panel.symbols), count):
+        rows = slice(starts[column], starts[min(column + count, len(panel.symbols))])
+        if rows.start == rows.stop:
+            continue
+        history = History(panel, column, count)
+        table = np.vstack([make(history).T for make in makers]).T
         if len(days) * table.shape[1] > MAX_NUMBERS:
             raise TidecastError(
                 f"{len(days):,} bars x {table.shape[1]} features is over the limit of {MAX_NUMBERS:,}. Use fewer."
             )
-        features = np.zeros((len(days), table.shape[1]), np.float32) if features is None else features
+        features = np.empty((len(days), table.shape[1]), np.float32) if features is None else features
         if table.shape[1] != features.shape[1]:
             raise TidecastError(
                 f"model.features gives {panel.symbols[column]} other columns than the first symbol. Give each the same."
             )
-        features[rows], ages[rows] = np.nan_to_num(table), np.arange(len(table)) - np.isnan(table).any(axis=1).sum()
+        ages[rows] = history.ages if np.isfinite(table).all() else fill_gaps(table, history.starts)
+        features[rows] = table
     assert features is not None
-    return Dataset(features, labels_of(panel, horizon)[days, columns], days, columns, ages)
+    return Dataset(features, days, columns, ages, lambda: labels_of(panel, horizon)[days, columns])
 
 
 def maker_for(source: FeatureSource, panel: Panel) -> Callable[[History], Floats]:
@@ -87,42 +116,3 @@ def maker_for(source: FeatureSource, panel: Panel) -> Callable[[History], Floats
             f"model.features: {source} is not built in, nor a column of the bars. {suggest(source, [*SETS, *FEATURES])}"
         )
     return lambda history: history.extra(source)
-
-
-def as_frame(history: History) -> pd.DataFrame:
-    columns = {name: history.price(name) for name in PRICES} | {"volume": history.volume}
-    columns |= {name: history.extra(name) for name in history.panel.extras}
-    return pd.DataFrame(columns, pd.DatetimeIndex(history.panel.dates[history.bars], name="date"))
-
-
-def call(function: Callable[..., Any], frame: pd.DataFrame) -> Floats:
-    try:
-        made = function(frame.copy())
-        # By date, so that rows which the function dropped are missing and not shifted.
-        dated = isinstance(getattr(made, "index", None), pd.DatetimeIndex)
-        table = np.asarray(made.reindex(frame.index) if dated else pd.DataFrame(made), float)
-    except Exception as error:
-        raise TidecastError(f"model.features: {describe_failure(error)}") from error
-    if len(table) != len(frame):
-        raise TidecastError(
-            f"model.features: the function gave {len(table)} rows for {len(frame)} bars. Give one for each."
-        )
-    return table.reshape(len(frame), -1)
-
-
-def check_looks_back(function: Callable[..., Any], history: History) -> None:
-    frame = as_frame(history)
-    whole = call(function, frame)
-    for count in {max(int(share * len(frame)), 1) for share in (0.5, 0.61, 0.73, 0.87, 0.99)}:
-        part = call(function, frame[:count])
-        changed = (
-            ~np.isclose(part, whole[:count], rtol=1e-7, atol=1e-12, equal_nan=True)
-            if part.shape == whole[:count].shape
-            else np.ones((1, 1))
-        )
-        for row, place in np.argwhere(changed)[:1]:
-            raise TidecastError(
-                f"model.features: the function sees the future. Its column {place + 1} on {frame.index[row]:%Y-%m-%d} "
-                f"changes when the bars after {frame.index[count - 1]:%Y-%m-%d} are cut off. Use no centred window, "
-                "negative shift or statistic of the whole series."
-            )

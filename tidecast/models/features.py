@@ -8,30 +8,56 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.market.panel import Panel, trailing_sum
-from tidecast.market.rules import Floats
+from tidecast.market.panel import Panel
+from tidecast.market.rules import Floats, Mask
+from tidecast.models.contract import Rows
+from tidecast.models.rolling import over_window
 
 
 @dataclass(frozen=True)
 class History:
-    """Prices are adjusted for ex-dates, and NaN where the data lacks them."""
+    """The traded bars of `count` symbols, end to end. Prices are adjusted, and NaN where the data lacks them."""
 
     panel: Panel
     column: int
+    count: int = 1
 
     @cached_property
-    def bars(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.panel.traded[:, self.column])
+    def traded(self) -> Mask:
+        """(symbol, bar)."""
+        return np.ascontiguousarray(self.panel.traded[:, self.column : self.column + self.count].T)
+
+    @cached_property
+    def bars(self) -> Rows:
+        return np.nonzero(self.traded)[1]
+
+    @cached_property
+    def starts(self) -> Rows:
+        return np.append(0, np.cumsum(self.traded.sum(axis=1)))
+
+    @cached_property
+    def ages(self) -> Rows:
+        """How many bars of its symbol come before each."""
+        return np.arange(self.starts[-1]) - np.repeat(self.starts[:-1], np.diff(self.starts))
+
+    def take(self, grid: NDArray[Any]) -> Floats:
+        """From an array by bar and symbol."""
+        return np.asarray(grid[:, self.column : self.column + self.count].T[self.traded], float)
 
     def price(self, name: str) -> Floats:
-        return np.asarray((getattr(self.panel, name)[:, self.column] * self.panel.factor[:, self.column])[self.bars])
+        return self.take(getattr(self.panel, name)) * self.factor
 
     def level(self, name: str) -> Floats:
         """The close stands in for a price that is missing."""
-        return np.where(np.isnan(self.price(name)), self.close, self.price(name))
+        price = self.price(name)
+        return np.where(np.isnan(price), self.close, price)
 
     def extra(self, name: str) -> Floats:
-        return self.panel.extras[name][:, self.column].take(self.bars)
+        return self.take(self.panel.extras.get(name, np.broadcast_to(np.nan, self.panel.close.shape)))
+
+    @cached_property
+    def factor(self) -> Floats:
+        return self.take(self.panel.factor)
 
     @cached_property
     def close(self) -> Floats:
@@ -39,14 +65,23 @@ class History:
 
     @cached_property
     def volume(self) -> Floats:
-        return np.nan_to_num(self.panel.volume[:, self.column].take(self.bars))
+        return np.fmax(self.take(self.panel.volume), 0)
+
+    def earlier(self, values: Floats, back: int) -> Floats:
+        """A symbol's first bar stands in for those before it."""
+        return values.take(np.arange(len(values)) - np.minimum(self.ages, back))
+
+    def total(self, values: Floats | Mask, length: int) -> Floats:
+        return over_window(np.asarray(values, float), self.starts, length, False)
 
     def over_close(self, name: str, back: int) -> Floats:
         """A log ratio to an earlier close, or 0."""
-        earlier = self.close[np.maximum(np.arange(len(self.bars)) - back, 0)]
-        return np.asarray(np.nan_to_num(np.log(self.price(name) / earlier)))
+        price = self.close if name == "close" else self.price(name)
+        ratio = np.log(price / (self.earlier(self.close, back) if back else self.close))
+        return np.where(np.isnan(ratio), 0, ratio)
 
     def indicator(self, name: str, *prices: str, **periods: int) -> Any:
+        """Of one symbol."""
         import talib
 
         inputs = [self.volume if price == "volume" else self.level(price) for price in prices or ["close"]]
@@ -61,7 +96,7 @@ class History:
 def relative_volume(history: History) -> Floats:
     reported = history.volume > 0
     log_volume = np.log(np.where(reported, history.volume, 1))
-    usual = trailing_sum(log_volume, 20) / np.maximum(trailing_sum(reported, 20), 1)
+    usual = history.total(log_volume, 20) / np.maximum(history.total(reported, 20), 1)
     return np.where(reported, log_volume - usual, 0)
 
 
@@ -104,6 +139,11 @@ FEATURES: dict[str, Callable[[History], Floats]] = {
     "mfi": lambda h: h.indicator("MFI", "high", "low", "close", "volume"),
     "bollinger": lambda h: h.indicator("BBANDS", timeperiod=20)[1],
 }
+NEWS_COLUMNS = ["own news", "market news"]  # which have no gaps
+# How many bars fix a feature's value. The rest are price levels, or hang on all the bars before.
+REACH = {"return_5": 6, "return_20": 21, "relative_volume": 20}
+REACH |= dict.fromkeys(["return_1", "open_return", "high_return", "low_return"], 2)
+REACH |= dict.fromkeys(["body", "to_high", "from_low", "volume", *NEWS_COLUMNS], 1)
 PRICES = ["close", "open", "high", "low"]
 SETS = {
     "returns": ["return_1", "return_5", "return_20", "body", "to_high", "from_low", "relative_volume"],

@@ -3,17 +3,19 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
-from tidecast.market.rules import Floats
-from tidecast.models.contract import Examples, Features, Fit, Model, Rows, Weights, Windows, found_under, named_under
+from tidecast.market.rules import Floats, Mask
+from tidecast.models.contract import Examples, Fit, Model, Rows, Weights, Windows, found_under, named_under
 from tidecast.models.dataset import Dataset, build_dataset, sources_of
 from tidecast.models.scaling import Scaler, fit_scaler
-from tidecast.models.selection import choose_features
+from tidecast.models.selection import MOST_ROWS, choose_features
 from tidecast.models.settings import Training
 from tidecast.usercode import describe_failure
 
@@ -27,6 +29,7 @@ class Fitter:
     model: Model
     training: Training
     usable: Rows  # the bars that end a whole window, by date and then by symbol
+    setups: dict[int, Weights] = field(default_factory=dict)  # by a fit's first bar, for its seeds to share
 
     @property
     def gap(self) -> int:
@@ -45,31 +48,42 @@ class Fitter:
         rows = self.between(0, first - self.gap)
         return rows[~np.isnan(self.dataset.labels[rows])]
 
+    @cached_property
+    def day_digests(self) -> list[bytes]:
+        """Of each day's features, so that all the fits together read the table once."""
+        data = self.dataset
+        order, bounds = np.argsort(data.days, kind="stable"), [0, *np.cumsum(np.bincount(data.days))]
+        return [hashlib.sha256(data.features[order[a:b]].tobytes()).digest() for a, b in pairwise(bounds)]
+
     def digest(self, first: int) -> str:
         """Of all that a fit for bar `first` can see."""
         data, rows = self.dataset, self.training_rows(first)
-        digest = hashlib.sha256()
-        for part in (data.features[data.days < first], data.labels[rows], data.days[rows], data.ages[rows]):
+        seen, digest = data.days < first, hashlib.sha256(b"".join(self.day_digests[:first]))
+        for part in (data.days[seen], data.ages[seen], places(seen, rows), data.labels[rows]):
             digest.update(part.data)
         return digest.hexdigest()
 
+    def setup(self, first: int) -> Weights:
+        """The chosen features and the scalers."""
+        if first not in self.setups:
+            table, labels, rows = self.dataset.features, self.dataset.labels, self.training_rows(first)
+            select, few = self.model.select, rows[:: len(rows) // MOST_ROWS + 1]
+            chosen = choose_features(table[few], labels[few], select) if select else np.arange(table.shape[1])
+            self.setups[first] = {
+                "chosen": chosen,
+                "feature_scaler": np.array(fit_scaler(table, self.model.scaler, rows))[:, chosen].copy(),
+                "label_scaler": np.array(fit_scaler(labels[rows])),
+            }
+        return self.setups[first]
+
     def fit(self, first: int, seeds: Sequence[int]) -> list[Fit]:
-        data, model, rows = self.dataset, self.model, self.training_rows(first)
+        data, model = self.dataset, self.model
         if not model.learns:
             return [Fit()]
-        labels = fit_scaler(data.labels[rows])
-        known = data.features[rows]
-        chosen = choose_features(known, data.labels[rows], model.select) if model.select else np.arange(known.shape[1])
-        setup = {
-            "chosen": chosen,
-            "feature_scaler": np.array(fit_scaler(known, model.scaler))[:, chosen].copy(),
-            "label_scaler": np.array(labels),
-        }
-        del known
-        table = self.scaled(setup)
-        table[data.days >= first] = 0  # so that no model can peek, even by mistake
-        windows = Windows(table, rows, model.window, self.training.device)
-        examples = Examples(windows, labels.scale(data.labels[rows]), data.days[rows], self.gap, data.labels[rows] > 0)
+        rows, setup = self.training_rows(first), self.setup(first)
+        windows = self.windows(setup, rows, data.days < first)  # so that no model can peek, even by mistake
+        labels = Scaler(*setup["label_scaler"]).scale(data.labels[rows])
+        examples = Examples(windows, labels, data.days[rows], self.gap, data.labels[rows] > 0)
         with failures_of(model):
             fits = model.fit_together(examples, self.training, seeds)
             if not all(isinstance(fit, Fit) for fit in fits):
@@ -95,13 +109,14 @@ class Fitter:
             near = np.mean((scores - latest.labels) ** 2) < 4 * np.mean(latest.labels**2) + 1
         return np.array([1 if not near else 2 if scores.std() < 1e-6 else 0])
 
-    def scaled(self, setup: Weights) -> Features:
+    def windows(self, setup: Weights, rows: Rows, kept: Mask) -> Windows:
+        """Those that end on `rows`, in a scaled copy of just the `kept` part of the table."""
         features, chosen = self.dataset.features, setup["chosen"]
         if chosen.max() >= features.shape[1]:
             raise TidecastError("model.features gives fewer columns than the model was trained on. Restore them.")
-        return Scaler(*setup["feature_scaler"]).scale(
-            features if len(chosen) == features.shape[1] else features.take(chosen, axis=1)
-        )
+        table = features.compress(kept, axis=0) if len(chosen) == features.shape[1] else features[np.ix_(kept, chosen)]
+        Scaler(*setup["feature_scaler"]).scale(table, out=table)
+        return Windows(table, places(kept, rows), self.model.window, self.training.device)
 
     def ask(self, weights: Weights, windows: Windows) -> Floats:
         with failures_of(self.model):
@@ -118,9 +133,16 @@ class Fitter:
             return np.full(len(rows), np.nan)
         if not self.model.learns:
             return self.ask({}, Windows(self.dataset.features, rows, self.model.window))
-        windows = Windows(self.scaled(weights), rows, self.model.window, self.training.device)
-        scores = self.ask(found_under("model", weights), windows)
+        spanned = np.zeros(len(self.dataset.days), bool)
+        for back in range(self.model.window):
+            spanned[rows - back] = True
+        scores = self.ask(found_under("model", weights), self.windows(weights, rows, spanned))
         return Scaler(*weights["label_scaler"]).unscale(np.where(np.isfinite(scores), scores, np.nan))
+
+
+def places(kept: Mask, rows: Rows) -> Rows:
+    """Where `rows` lie among those that are kept."""
+    return np.searchsorted(np.flatnonzero(kept), rows)
 
 
 def failure_of(weights: Weights) -> str:
