@@ -164,7 +164,7 @@ def test_a_saved_model_is_the_walk_forwards_fit_and_starts_after_its_last_date(n
     for override in ("training.test_start=2017-06-30", "data.end=2017-06-30"):
         with pytest.raises(tc.TidecastError, match="learnt from bars up to 2017-06-30"):
             tc.backtest(saved(), overrides=[override])
-    assert "never overwrites" in run("train").output
+    assert "never overwritten" in run("train").output
 
 
 def test_a_saved_model_runs_code_only_on_trust():

@@ -2,7 +2,7 @@
 
 import typer
 
-from tidecast.cli import data, fetch, models, news, runs, sentiment
+from tidecast.cli import data, fetch, models, news, paper, runs, sentiment
 
 app = typer.Typer(
     help="Find out whether a forecast makes money.",
@@ -16,6 +16,8 @@ for command in (runs.init, runs.backtest, models.models, models.check_model, mod
 for name, purpose, commands in [
     ("data", "Check and download prices.", (data.check, fetch.fetch)),
     ("news", "Collect and score headlines.", (news.fetch, sentiment.train, sentiment.score)),
+    ("paper", "Trade on paper.", (paper.step, paper.run, paper.fill)),
+    ("feed", "Put bars and headlines on Redis.", (paper.publish, paper.replay)),
 ]:
     group = typer.Typer(help=purpose, no_args_is_help=True, rich_markup_mode=None)
     for member in commands:

@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, Overrides, plain_errors, terminal
+from tidecast.cli.shared import CONFIG, LATE, Overrides, plain_errors, terminal
 from tidecast.errors import TidecastError
-
-LATE = 75  # the usual exit code for "try again later"
 
 
 def fetch(

@@ -19,6 +19,11 @@ def moment(text: str) -> datetime:
     return datetime.fromisoformat(text)
 
 
+def clock(text: str) -> datetime:
+    """A date alone is the end of that day."""
+    return moment(f"{text}T23:59:59" if len(text) <= 10 else text)
+
+
 @contextmanager
 def until_stopped() -> Iterator[None]:
     try:
@@ -33,7 +38,7 @@ def step(
     account: Account = ACCOUNT,
     now: Annotated[
         datetime | None,
-        typer.Option(parser=moment, metavar="TIME", help="In place of the clock. Without a zone, it is the exchange's."),
+        typer.Option(parser=clock, metavar="TIME", help="In place of the clock. Without a zone, it is the exchange's."),
     ] = None,
     accept_missing: Annotated[
         bool, typer.Option("--accept-missing", help="Take symbols without a bar for suspended, and not for late.")
@@ -46,7 +51,9 @@ def step(
 
     with plain_errors():
         done = step(config, account, overrides or (), now, accept_missing)
-    if missed := [decision for decision in done.decisions if decision.delivery == "never sent" and decision != done.latest]:
+    if missed := [
+        decision for decision in done.decisions if decision.delivery == "never sent" and decision != done.latest
+    ]:
         typer.echo(f"Caught up on {len(missed)} decisions from {missed[0].time} on, which were never sent.")
     for notice in done.notices:
         typer.echo(f"Note: {notice}")
@@ -74,7 +81,9 @@ def run(
         from tidecast.workflows.paper.live import run
         from tidecast.workflows.paper.outbox import in_words
 
-        for decision in run(config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=typer.echo):
+        for decision in run(
+            config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=typer.echo
+        ):
             if decision.orders or decision.ends_day:
                 typer.echo(in_words(decision))
 
@@ -116,4 +125,6 @@ def replay(
         from tidecast.workflows.paper.publishing import replay
 
         count = sum(1 for _ in replay(config, overrides or (), start and start.date(), speed, typer.echo))
-        typer.echo(f"Published {count:,} timestamps." + " The stream had them all: set another paper.stream." * (not count))
+        typer.echo(
+            f"Published {count:,} timestamps." + " The stream had them all: set another paper.stream." * (not count)
+        )

@@ -20,6 +20,7 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting. Repeat for more.")
 ]
 CONFIG = Path("config.toml")
+LATE = 75  # the usual exit code for "try again later"
 
 
 @contextmanager

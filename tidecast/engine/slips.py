@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tidecast.compiled import compiled
-from tidecast.engine.blotter import end, find, sweep
+from tidecast.engine.blotter import end, find, place, sweep
 from tidecast.engine.books import Books, Office, new_entry, working
 from tidecast.engine.exits import guard
 from tidecast.engine.ledger import mark_to_market, post
@@ -30,7 +30,7 @@ def estimate(books: Books) -> Floats:
     orders, cash = working(books), books.cash
     found = np.zeros((len(orders), 3))
     for side in (SELL, BUY):
-        for place, order in enumerate(orders):
+        for number, order in enumerate(orders):
             if order.side != side or order.done:
                 continue
             held, order.price = closable(order, books.positions[order.column]), books.tape.mark[books.bar, order.column]
@@ -44,7 +44,7 @@ def estimate(books: Books) -> Floats:
             commission, levies, slippage = bill(books, order, quantity) if quantity else (0, 0, 0)
             if order.kind <= Kind.CLOSE:
                 books.cash -= side * worth(quantity, order.price) + commission + levies + slippage
-            found[place, 0], found[place, 1], found[place, 2] = quantity, reason, commission + levies
+            found[number, 0], found[number, 1], found[number, 2] = quantity, reason, commission + levies
     books.cash = cash
     return found
 
@@ -95,6 +95,16 @@ def next_limits(office: Office) -> Floats:
 
 def as_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS.split())
+
+
+@compiled()
+def fees_on(books: Books, column: int, change: int, price: float) -> int:
+    """What the account would charge for a fill."""
+    order = place(books, column, Kind.MARKET.value, change)
+    order.price, order.done, books.last_id = price, True, books.last_id - 1
+    commission, levies, _ = bill(books, order, abs(change))
+    sweep(books)
+    return commission + levies if change else 0
 
 
 @compiled()

@@ -14,6 +14,7 @@ from tidecast.feeds.settings import Data
 from tidecast.models.fusion import Fusion
 from tidecast.models.settings import Training
 from tidecast.section import Section
+from tidecast.workflows.paper.settings import Paper
 
 S = TypeVar("S", bound=Section)
 
@@ -29,6 +30,7 @@ FIXED_SECTIONS: dict[str, Any] = {
     "rules": Rules,
     "backtrader": Backtrader,
     "news": News,
+    "paper": Paper,
 }
 
 

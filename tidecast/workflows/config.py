@@ -30,6 +30,7 @@ from tidecast.workflows.choices import (
 )
 from tidecast.workflows.model_choice import Saved, Scores, choose_model
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader, parameters_of
+from tidecast.workflows.paper.settings import Paper
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Config:
     account: Account
     rules: Rules
     backtrader: Backtrader
+    paper: Paper
     news: News | None = None
 
 

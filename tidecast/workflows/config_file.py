@@ -23,6 +23,7 @@ from tidecast.workflows.choices import SettingError
 from tidecast.workflows.config import STRATEGIES, Config, validate
 from tidecast.workflows.model_choice import as_section, written
 from tidecast.workflows.own_strategy import UserStrategy
+from tidecast.workflows.paper.settings import SECRETS
 
 Settings = str | os.PathLike[str] | Mapping[str, Any] | Config
 Sections = dict[str, dict[str, Any]]
@@ -49,6 +50,9 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
     news = sections["news"] | changes["news"]
     if (news.get("rss") or news.get("akshare")) and not news.get("archive"):
         sections["news"]["archive"] = str((path.with_name(ARCHIVE) if path else Path(ARCHIVE)).absolute())
+    sections["paper"] = {key: os.environ[name] for key, name in SECRETS.items() if os.environ.get(name)} | sections[
+        "paper"
+    ]
     try:
         return validate({name: sections[name] | changes[name] for name in SECTIONS})
     except SettingError as error:
@@ -57,7 +61,7 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
 
 
 def read_config(path: Path) -> str:
-    if path.suffix.lower() in (".csv", ".parquet"):
+    if path.suffix.lower() in (".csv", ".parquet", ".xlsx", ".xls"):
         raise TidecastError(f"{path} is data, not a config. Run `tidecast init`, then add --set data.bars={path}")
     try:
         return path.read_text("utf-8-sig")
@@ -170,9 +174,8 @@ def dump_config(config: Config) -> tuple[str, dict[str, pd.DataFrame]]:
     stated = {
         name: {key: value for key, value in values.items() if value is not None} for name, values in sections.items()
     }
-    if not config.news:
-        del stated["news"]
-    return tomli_w.dumps(stated), frames
+    stated["paper"] = config.paper.model_dump(exclude=set(SECRETS), exclude_defaults=True)
+    return tomli_w.dumps({name: values for name, values in stated.items() if values}), frames
 
 
 def as_toml(value: Any) -> Any:

@@ -105,9 +105,7 @@ def fuse(
         else:
             weights = np.full((len(panel.dates), 2), news.weight)
         return Fused(replace(plain, by_seed=plain.by_seed + fusion.shift(mood, weights)), mood, weights)
-    if not (isinstance(model, Model) and model.learns):
-        raise TidecastError('news.fusion = "feature" needs a model that learns here. Set it to "shift".')
-    informed = walk_forward(*fusion.as_features(mood, panel, model), training)
+    informed = walk_forward(*fusion.as_features(mood, panel, check_learns(model)), training)
     both = Forecasts(
         np.where(np.isnan(mood.sentiment), plain.by_seed, informed.by_seed),
         plain.training_windows + informed.training_windows,
@@ -117,3 +115,9 @@ def fuse(
         informed.insights,
     )
     return Fused(both, mood)
+
+
+def check_learns(model: object) -> Model:
+    if not (isinstance(model, Model) and model.learns):
+        raise TidecastError('news.fusion = "feature" needs a model that learns here. Set it to "shift".')
+    return model

@@ -1,7 +1,6 @@
 """A trained model as one file: safetensors, with its settings and last training date as JSON."""
 
 import json
-import os
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -20,6 +19,7 @@ from tidecast.models.settings import Training
 from tidecast.models.walkforward import Forecasts, combined, fit_folds
 from tidecast.usercode import is_reference
 from tidecast.workflows.config_file import as_toml
+from tidecast.workflows.files import write_new
 from tidecast.workflows.model_choice import MODELS, Saved, choose_model, written
 
 FORMAT_VERSION = 1
@@ -44,11 +44,7 @@ class Trained:
             {name: np.array(array, order="C") for name, array in self.weights.items()},
             {"tidecast": json.dumps(about, default=str)},
         )
-        check_new(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-        draft.write_bytes(content)
-        draft.replace(path)
+        write_new(path, lambda draft: draft.write_bytes(content))
 
     def forecast(self, panel: Panel, training: Training, since: int = 0) -> Forecasts:
         """From bar `since` on, and only after its last training date."""
@@ -77,11 +73,6 @@ class Trained:
                 )
             parts.append((share, Forecasts(by_seed)))
         return combined(parts)
-
-
-def check_new(path: Path) -> None:
-    if path.exists():
-        raise TidecastError(f"{path} already exists, and a model never overwrites anything. Choose another name.")
 
 
 def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = True, end: int | None = None) -> Trained:

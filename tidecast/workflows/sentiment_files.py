@@ -1,36 +1,14 @@
 """What the sentiment commands write: a model, and a file's texts with their scores."""
 
-import os
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from tidecast.errors import TidecastError
 from tidecast.feeds.texts import read_texts
 from tidecast.models.sentiment import Scorer, builtin, load
 from tidecast.models.sentiment.features import MAX_CHARACTERS
 from tidecast.models.sentiment.storage import as_bytes
-
-FORMULA = "(?:\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
-NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?"
-
-
-def check_absent(out: Path) -> None:
-    if out.exists():
-        raise TidecastError(f"{out} already exists, and is never overwritten. Choose another name with --out.")
-
-
-def write_new(out: Path, write: Callable[[Path], object]) -> None:
-    """All of it, or nothing."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{os.getpid()}.tmp")
-    try:
-        write(draft)
-        check_absent(out)
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+from tidecast.workflows.files import as_text, check_absent, write_new
 
 
 def save_model(scorer: Scorer, out: Path) -> None:
@@ -58,9 +36,3 @@ def score_file(file: Path, out: Path, model: Path | None) -> dict[str, int]:
     # Excel needs the mark to read Chinese. With CRLF, a cell that holds either character is quoted.
     write_new(out, lambda draft: rows.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n"))
     return dict(rows["label"][scores.notna()].value_counts())
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    cells = column.astype("str")
-    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)

@@ -77,7 +77,7 @@ class Journal:
 
     def block(self, kind: str) -> Block | None:
         """All of that kind, laid together."""
-        times, figures = defaultdict(list), defaultdict(list)
+        times, figures = defaultdict[int, list[str]](list), defaultdict[int, list[bytes]](list)
         for layout, when, packed in self.connection.execute(
             "SELECT layout, times, figures FROM blocks WHERE kind = ? ORDER BY rowid", [kind]
         ):

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from tidecast.feeds.news.stamps import MOMENT
-from tidecast.market.symbols import Market, identify
+from tidecast.market import symbols
+from tidecast.market.symbols import Market
 
 UNTAGGED = ""  # in place of a symbol, until the text has been searched for one
 COLUMNS = {"known_at": MOMENT, "published": MOMENT, "symbol": "str", "text": "str", "score": "float64"}
@@ -25,9 +25,7 @@ def no_history() -> pd.DataFrame:
 
 def spelled(tag: str, market: Market) -> str:
     """Our spelling. A tag that is no symbol stays as it is, and so matches no instrument."""
-    with suppress(ValueError):
-        return identify(re.sub(r"^(\d+)\.0$", r"\1", tag), market).symbol
-    return tag
+    return symbols.spelled(re.sub(r"^(\d+)\.0$", r"\1", tag), market)
 
 
 def narrow(text: str) -> str:

@@ -19,12 +19,14 @@ from pydantic import (
     model_validator,
 )
 
-from tidecast.market.panel import RANGE_SLACK
+from tidecast.feeds.faults import RANGE_SLACK
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 1024**2
 
-Moment = Annotated[AwareDatetime, AfterValidator(lambda moment: moment.astimezone(UTC)), Field(gt=datetime(1900, 1, 1, tzinfo=UTC))]
+Moment = Annotated[
+    AwareDatetime, AfterValidator(lambda moment: moment.astimezone(UTC)), Field(gt=datetime(1900, 1, 1, tzinfo=UTC))
+]
 
 
 class Fields(BaseModel):
@@ -61,7 +63,12 @@ class Bar(Fields):
     def is_possible(self) -> Self:
         if self.close is None and not (self.suspended or self.absent):
             raise ValueError("it needs a close, or suspended = true")
-        if self.close and self.high and self.low and not self.low * (1 - RANGE_SLACK) <= self.close <= self.high * (1 + RANGE_SLACK):
+        if (
+            self.close
+            and self.high
+            and self.low
+            and not self.low * (1 - RANGE_SLACK) <= self.close <= self.high * (1 + RANGE_SLACK)
+        ):
             raise ValueError("the close is outside the bar's range")
         return self
 
@@ -119,7 +126,9 @@ def decode(entry: Mapping[bytes, bytes]) -> Message | Bad:
     if sum(map(len, entry.values())) > MAX_BYTES:
         return Bad(reason="it is over 16 MiB")
     try:
-        fields: dict[str, Any] = {key.decode(): value.decode() for key, value in entry.items() if value or key == b"symbol"}
+        fields: dict[str, Any] = {
+            key.decode(): value.decode() for key, value in entry.items() if value or key == b"symbol"
+        }
         if fields.get("type") == "bar":
             shared = {key: fields.pop(key) for key in ("type", "time", "version") if key in fields}
             fields = shared | {"type": "bars", "bars": [fields]}

@@ -55,6 +55,8 @@ def tell_bar(panel: Panel, bar: int, replayed: bool = False, rescaled: Floats | 
 def tell_headlines(table: pd.DataFrame) -> list[Headline]:
     rows = table[["text", "known_at", "published", "symbol", "score"]].itertuples(index=False)
     return [
-        Headline(text=text, known_at=known_at, published=published, symbol=symbol, score=None if pd.isna(score) else score)
+        Headline(
+            text=text, known_at=known_at, published=published, symbol=symbol, score=None if pd.isna(score) else score
+        )
         for text, known_at, published, symbol, score in rows
     ]

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tidecast.engine.journal.store import open_journal
 from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Clock
 from tidecast.feeds.streams.telling import tell_bar
+from tidecast.market.rules import SESSIONS
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.paper.follower import Follower
 from tidecast.workflows.paper.newsroom import file_headlines
@@ -33,7 +35,9 @@ class Step:
 
 
 @contextmanager
-def open_trader(config: Settings, account: str | os.PathLike[str], overrides: Sequence[str], wait: float) -> Iterator[Trader]:
+def open_trader(
+    config: Settings, account: str | os.PathLike[str], overrides: Sequence[str], wait: float
+) -> Iterator[Trader]:
     """Any failure is notified, even one in the config itself."""
     folder, urls = Path(account), os.environ.get(SECRETS["notify"], "").split()
     try:
@@ -50,7 +54,9 @@ def open_trader(config: Settings, account: str | os.PathLike[str], overrides: Se
         raise
 
 
-def catch_up(follower: Follower, seen: Poll, accept_missing: bool = False, before: datetime | None = None) -> Iterator[Decision]:
+def catch_up(
+    follower: Follower, seen: Poll, accept_missing: bool = False, before: datetime | None = None
+) -> Iterator[Decision]:
     """On all that a poll found complete, or on what of it came `before` a bar."""
     trader, journal, panel = follower.trader, follower.journal, seen.panel
     follower.source, rescaled = panel, np.ones(len(panel.symbols))
@@ -68,7 +74,9 @@ def catch_up(follower: Follower, seen: Poll, accept_missing: bool = False, befor
     told = (bar for bar in bars if before is None or panel.dates[bar] < np.datetime64(before))
     for bar in told:
         # A symbol's prices show their new scale on its next trade.
-        follower.take(("", message) for message in tell_bar(panel, bar, False, np.where(panel.traded[bar], rescaled, 1)))
+        follower.take(
+            ("", message) for message in tell_bar(panel, bar, False, np.where(panel.traded[bar], rescaled, 1))
+        )
         rescaled[panel.traded[bar]] = 1
     if before is None:
         follower.take([("", Clock(time=follower.now or datetime.now(UTC)))])
@@ -82,11 +90,14 @@ def step(
     now: datetime | None = None,
     accept_missing: bool = False,
 ) -> Step:
-    """`now` stands in for the clock, and needs a zone."""
-    if now is not None and now.tzinfo is None:
-        raise TidecastError(f"The time {now} has no zone. Add one, as in {now.isoformat()}+08:00.")
+    """`now` stands in for the clock. Without a zone, it is the exchange's."""
     with open_trader(config, account, overrides, WAIT) as trader:
         journal, urls = trader.journal, trader.settings.paper.notify
+        if now and not now.tzinfo:
+            known = (
+                trader.history.panel if trader.started else poll(trader.settings, trader.source, None, "nothing").panel
+            )
+            now = now.replace(tzinfo=ZoneInfo(SESSIONS[known.market].zone))
         seen = poll(trader.settings, trader.source, now, "recent")
         follower = Follower(trader, seen.panel, WAIT, now)
         decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble

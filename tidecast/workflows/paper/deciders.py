@@ -49,7 +49,9 @@ class Decider:
             holdings, costs = np.nan_to_num(fields["holdings"]), np.nan_to_num(fields["costs"])
             commission, least = (np.fmax.reduce(fields[name], axis=1) for name in ("commission", "min_commission"))
             for bar, date in enumerate(shown.dates.astype("datetime64[s]")):
-                state = State(self.policy.memory, names, date, fields["prices"][bar], costs[bar], commission[bar], least[bar])
+                state = State(
+                    self.policy.memory, names, date, fields["prices"][bar], costs[bar], commission[bar], least[bar]
+                )
                 consult(self.policy, fields["seen"][bar], holdings[bar], state, self.columns)
 
     def decide(self, office: Office, scores: Floats, settled: Records) -> Floats:
@@ -61,7 +63,9 @@ class Decider:
         seen, holdings, state = brief(desk)
         shown = {"score": scores, "seen": seen, "holdings": holdings, "prices": state.prices, "costs": state.costs}
         shown |= {name: np.full(len(scores), getattr(state, name)) for name in ("commission", "min_commission")}
-        self.journal.add_block("briefings", Block(panel.dates[-1:], self.symbols, {k: v[None] for k, v in shown.items()}))
+        self.journal.add_block(
+            "briefings", Block(panel.dates[-1:], self.symbols, {k: v[None] for k, v in shown.items()})
+        )
         if uses_cerebro(self.settings):
             self.run_cerebro(office, scores, settled)
             return np.full(len(scores), HOLD)

@@ -82,7 +82,13 @@ class Follower:
         for row in np.flatnonzero(panel.dates == np.datetime64(message.time)):
             closes = dict(zip(panel.symbols, panel.close[row].tolist(), strict=True))
             for bar in message.bars:
-                if bar.symbol in closes and bar.close and bar.volume != 0 and not bar.suspended and bar.close != closes[bar.symbol]:
+                if (
+                    bar.symbol in closes
+                    and bar.close
+                    and bar.volume != 0
+                    and not bar.suspended
+                    and bar.close != closes[bar.symbol]
+                ):
                     return f"its bar of {bar.symbol} is late or revised, since {panel.dates[row]} is closed"
         return None
 
@@ -91,10 +97,15 @@ class Follower:
         from tidecast.feeds.news.mentions import Mentions
 
         market, news = self.source.market, self.trader.settings.news
-        rows = [(h.known_at, h.published or h.known_at, h.symbol and symbol_of(h.symbol, market), h.text, h.score) for h in headlines]
+        rows = [
+            (h.known_at, h.published or h.known_at, h.symbol and symbol_of(h.symbol, market), h.text, h.score)
+            for h in headlines
+        ]
         table = pd.DataFrame(rows, columns=["known_at", "published", "symbol", "text", "score"])
         if (untagged := table["symbol"].isna()).any() and news:
-            table = pd.concat([table[~untagged], mapped(table[untagged], Mentions(self.source.instruments, news.aliases, market))])
+            table = pd.concat(
+                [table[~untagged], mapped(table[untagged], Mentions(self.source.instruments, news.aliases, market))]
+            )
         return table[table["symbol"].isin([*self.source.symbols, ""])]
 
     @property
@@ -118,7 +129,9 @@ class Follower:
         if not self.timed_out:
             return None
         panel = self.trader.history.panel if self.trader.history.last else self.source
-        expected = {symbol for symbol, row in zip(panel.symbols, panel.has_row[-1], strict=True) if row} & {*self.source.symbols}
+        expected = {symbol for symbol, row in zip(panel.symbols, panel.has_row[-1], strict=True) if row} & {
+            *self.source.symbols
+        }
         if len(missing := expected - bars.keys()) > MOST_MISSING * len(expected) or not bars:
             self.trouble = f"{self.spell(time)} lacks {len(missing)} of {len(expected)} symbols."
             return None

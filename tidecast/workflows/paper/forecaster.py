@@ -75,12 +75,18 @@ class Forecaster:
         ahead, self.ahead = self.ahead, None
         try:
             is_ready = ahead and ahead[0] == self.history.panel.dates[-2]
-            edition = replace(ahead[1].result(), period=period) if ahead and is_ready else self.train(self.history.whole(), period)
+            edition = (
+                replace(ahead[1].result(), period=period)
+                if ahead and is_ready
+                else self.train(self.history.whole(), period)
+            )
         except Exception as error:
             if last is None:
                 raise
             month = self.history.panel.days[-1].astype("datetime64[M]")
-            self.journal.notice("model", f"Retraining failed in {month}, so the last model is kept. {describe_failure(error)}")
+            self.journal.notice(
+                "model", f"Retraining failed in {month}, so the last model is kept. {describe_failure(error)}"
+            )
             return replace(last, period=period)
         self.store(edition)
         return edition
@@ -123,10 +129,15 @@ class Forecaster:
         self.journal.run("DELETE FROM fits")
         if any(array.dtype == object for fit in edition.fits.values() for array in fit.weights.values()):
             return self.journal.state("edition", None)  # only pickle could hold it
-        packed = {role: save({k: np.array(v, order="C") for k, v in fit.weights.items()}) for role, fit in edition.fits.items()}
+        packed = {
+            role: save({k: np.array(v, order="C") for k, v in fit.weights.items()})
+            for role, fit in edition.fits.items()
+        }
         self.journal.add("fits", ["role", "weights"], packed.items())
         until = {role: fit.until.isoformat() for role, fit in edition.fits.items()}
-        return self.journal.state("edition", {"key": self.key, "period": edition.period, "weights": edition.weights, "until": until})
+        return self.journal.state(
+            "edition", {"key": self.key, "period": edition.period, "weights": edition.weights, "until": until}
+        )
 
     def stored(self) -> Edition | None:
         """None if the settings or the code have changed since."""

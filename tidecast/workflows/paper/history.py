@@ -43,7 +43,10 @@ class History:
 
     def take_whole(self, block: Block) -> None:
         whole = panel_of(block, self.listings, self.rules)
-        self.first_dates, self.pace = block.dates[:1], {"days_a_year": whole.days_a_year, "bars_a_year": whole.bars_a_year}
+        self.first_dates, self.pace = (
+            block.dates[:1],
+            {"days_a_year": whole.days_a_year, "bars_a_year": whole.bars_a_year},
+        )
         self.keep(block)
 
     def keep(self, block: Block) -> None:
@@ -51,7 +54,11 @@ class History:
         vars(self.panel).update(self.pace)  # which hangs on the first bars
 
     def whole(self) -> Panel:
-        return self.panel if self.block.dates[0] == self.first_dates[0] and not self.depth else stored_panel(self.journal, self.rules)
+        return (
+            self.panel
+            if self.block.dates[0] == self.first_dates[0] and not self.depth
+            else stored_panel(self.journal, self.rules)
+        )
 
     def adopt(self, source: Panel, before: datetime | None = None) -> None:
         """Takes the source's facts, and the past of any symbol or column that is new. A new account takes all `before`."""
@@ -59,8 +66,12 @@ class History:
             raise TidecastError("These bars are of another market or length than the account's. Start a new account.")
         self.listings, self.followed = self.listings | listings_of(source), set(source.symbols)
         self.journal.state("listings", LISTINGS.dump_python(self.listings, mode="json"))
-        stop = np.searchsorted(source.dates, np.datetime64(self.last or before or "1000"), "right" if self.last else "left")
-        begun = [symbol for symbol, traded in zip(source.symbols, source.traded[:stop].any(axis=0), strict=True) if traded]
+        stop = np.searchsorted(
+            source.dates, np.datetime64(self.last or before or "1000"), "right" if self.last else "left"
+        )
+        begun = [
+            symbol for symbol, traded in zip(source.symbols, np.asarray(source.traded[:stop].any(axis=0)), strict=True) if traded
+        ]
         symbols = [symbol for symbol in begun if not self.last or symbol not in self.block.symbols]
         columns = [EXTRA + name for name in source.extras if self.last and EXTRA + name not in self.block.fields]
         if not (symbols or columns):
@@ -68,7 +79,9 @@ class History:
         past = block_of(source, slice(int(stop)))
         past = past[np.isin(past.dates, self.whole().dates)] if self.last else past
         if columns:
-            self.journal.add_block("bars", replace(past, fields={name: past.fields[name] for name in columns}).under(begun))
+            self.journal.add_block(
+                "bars", replace(past, fields={name: past.fields[name] for name in columns}).under(begun)
+            )
         if symbols:
             self.journal.add_block("bars", past.under(symbols))
         return self.take_whole(self.journal.block("bars") or past)
@@ -93,7 +106,7 @@ class History:
         if not self.depth:
             return self.block
         traded = self.panel.traded
-        needed = (traded & (np.cumsum(traded[::-1], axis=0)[::-1] <= self.depth)).any(axis=1)
+        needed = np.asarray((traded & (np.cumsum(traded[::-1], axis=0)[::-1] <= self.depth)).any(axis=1))
         needed[-self.depth :] = needed[np.flatnonzero(self.panel.ends_day)[-2:]] = True
         return self.block[needed]
 
@@ -105,7 +118,10 @@ class History:
         def column(name: str, within: list[object] | None = None) -> Floats:
             return np.array([getattr(each, name, None) for each in within or bars], float)
 
-        date, traded = np.array([time], past.dates.dtype), np.array([bool(bar and self.has_traded(bar)) for bar in bars])
+        date, traded = (
+            np.array([time], past.dates.dtype),
+            np.array([bool(bar and self.has_traded(bar)) for bar in bars]),
+        )
         fields = {name: np.where(traded, column(name), np.nan) for name in FIGURES[:5]}
         fields["volume"][fields["volume"] == 0] = np.nan
         fields |= {"is_st": column("is_st"), "has_row": 1 - column("absent"), "members": column("member")}
@@ -126,6 +142,8 @@ class History:
             fields |= {name: column(name, list(actions)) for name in ACTION[:3]}
             paid = np.array([action and action.paid for action in actions], "datetime64[D]")
             fields["paid"] = np.where(np.isnat(paid), np.nan, paid.astype(float))
-        for name in {name for bar in bars if bar and bar.columns for name in bar.columns if EXTRA + name in past.fields}:
+        for name in {
+            name for bar in bars if bar and bar.columns for name in bar.columns if EXTRA + name in past.fields
+        }:
             fields[EXTRA + name] = np.array([bar and bar.columns and bar.columns.get(name) for bar in bars], float)
         return Block(date, past.symbols, {name: fields[name][None] for name in sorted(fields)})

@@ -44,10 +44,13 @@ def read_headlines(journal: Journal, history: History, news: News, training: Tra
     ids, relearns = [number for number, _ in unread], news.model == "returns"
     panel = history.whole() if relearns or min(when for _, when in unread) < str(before) else history.panel
     chosen = "known_at < ?" if relearns else "time IS NULL AND known_at < ?"
-    table = journal.frame(f"SELECT id, known_at, published, symbol, text, given AS score FROM headlines WHERE {chosen}", str(moment))
+    table = journal.frame(
+        f"SELECT id, known_at, published, symbol, text, given AS score FROM headlines WHERE {chosen}", str(moment)
+    )
     table = table.assign(**{name: pd.to_datetime(table[name], utc=True) for name in ("known_at", "published")})
     table = table[table["symbol"].isin([*panel.symbols, ""])].sort_values(["known_at", "symbol"], kind="stable")
-    read = score_headlines(Headlines(table), news, panel, training, []).table.query("id in @ids")
+    read = score_headlines(Headlines(table), news, panel, training, []).table
+    read = read[read["id"].isin(ids)]
     if journal.value("SELECT 1 FROM steps WHERE delivery IS NOT NULL"):
         read["bar"] = read["bar"].mask(read["known_at"] > pd.Timestamp(moment, tz="UTC") - STALE, len(panel.dates) - 1)
 

@@ -11,7 +11,7 @@ from typing import Any
 from tidecast.engine.journal.store import Journal
 from tidecast.engine.slips import as_frame
 from tidecast.errors import TidecastError
-from tidecast.workflows.folders import as_text, replace_file
+from tidecast.workflows.files import as_text, write_whole
 from tidecast.workflows.paper.trader import Decision
 
 ORDERS, HEALTH = "next_orders.csv", "health.json"
@@ -22,14 +22,25 @@ def in_words(decision: Decision) -> str:
     marks = {"provisional": " Provisional, until the news is in.", "never sent": " Never sent: their bar had begun."}
     count = f"{len(decision.orders)} order{'s' * (len(decision.orders) > 1)}" if decision.orders else "No orders"
     head = f"{count} after {decision.time.replace('T', ' ')}. Equity {decision.equity:,.2f}, cash {decision.cash:,.2f}."
-    return "\n".join([head + marks.get(decision.delivery, "") * bool(decision.orders or decision.delivery == "provisional"), *map(line, decision.orders)])
+    return "\n".join(
+        [
+            head + marks.get(decision.delivery, "") * bool(decision.orders or decision.delivery == "provisional"),
+            *map(line, decision.orders),
+        ]
+    )
 
 
 def line(order: dict[str, Any]) -> str:
     def price(key: str) -> str:
-        return f"{order[key]:,.2f}" if round(order[key], 2) == order[key] or order[key] > 100 else f"{order[key]:.4f}".rstrip("0")
+        return (
+            f"{order[key]:,.2f}"
+            if round(order[key], 2) == order[key] or order[key] > 100
+            else f"{order[key]:.4f}".rstrip("0")
+        )
 
-    what = f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {order['name']}".strip()
+    what = (
+        f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {order['name']}".strip()
+    )
     level = f" {price('price')}" if order["price"] else ""
     band = f", limits {price('lower_limit')} to {price('upper_limit')}" if order["lower_limit"] else ""
     return f"{what}: {order['type']}{level}, last {price('reference')}{band}, fees about {order['fees']:,.2f}; {order['reason']}"
@@ -38,7 +49,8 @@ def line(order: dict[str, Any]) -> str:
 def write_orders(folder: Path, decision: Decision) -> None:
     table = as_frame(decision.orders).assign(after=decision.time, status=decision.delivery)
     text = table.assign(name=as_text(table["name"])).to_csv(index=False, lineterminator="\r\n", float_format="%.15g")
-    replace_file(folder / ORDERS, text.encode("utf-8-sig"))  # Excel needs the mark to read Chinese
+    # Excel needs the mark to read Chinese.
+    write_whole(folder / ORDERS, lambda draft: draft.write_bytes(text.encode("utf-8-sig")))
 
 
 def notify(urls: Sequence[str], title: str, body: str) -> None:
@@ -68,7 +80,9 @@ def deliver(journal: Journal, urls: Sequence[str]) -> None:
     parts = [in_words(decision)] if decision and is_due and (decision.orders or decision.ends_day) else []
     if parts := parts + [text for _, kind, text in notices if kind != "message"]:
         notify(urls, title_of(journal.folder), "\n".join(parts))
-    journal.state("notified", {"time": decision and decision.time, "notice": notices[-1][0] if notices else sent.get("notice", 0)})
+    journal.state(
+        "notified", {"time": decision and decision.time, "notice": notices[-1][0] if notices else sent.get("notice", 0)}
+    )
 
 
 def title_of(folder: Path) -> str:
@@ -77,5 +91,11 @@ def title_of(folder: Path) -> str:
 
 def write_health(folder: Path, state: str, detail: str | None, feeds: Sequence[Any] = ()) -> None:
     """Beside the journal, which a look that finds nothing new leaves as it is."""
-    health = {"at": datetime.now(UTC), "pid": os.getpid(), "state": state, "detail": detail, "feeds": [vars(f) for f in feeds]}
-    replace_file(folder / HEALTH, json.dumps(health, default=str).encode())
+    health = {
+        "at": datetime.now(UTC),
+        "pid": os.getpid(),
+        "state": state,
+        "detail": detail,
+        "feeds": [vars(f) for f in feeds],
+    }
+    write_whole(folder / HEALTH, lambda draft: draft.write_text(json.dumps(health, default=str)))

@@ -41,7 +41,11 @@ def poll(settings: Config, source: Source, now: datetime | None, ask: Literal["r
 
         found = update(data, moment, data.frequency, "recent" if ask == "recent" else "lacking")
         data, cause = found.data, next(iter(found.failed.values()), "")
-        late = f"{settings.data.source} has not sent the newest bars of {some(list(found.late))}. {cause}".strip() if found.late else None
+        late = (
+            f"{settings.data.source} has not sent the newest bars of {some(list(found.late))}. {cause}".strip()
+            if found.late
+            else None
+        )
     if not data.end or str(data.end)[:10] >= str(moment.date()):
         data = data.model_copy(update={"end": moment})
     panel = read_panel(replace(settings, data=data), source)
@@ -101,7 +105,9 @@ def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
 
     tolerance = np.where((np.abs(raw - 1) > 1e-9).mean(axis=0) > 0.5, ROUNDING, 1e-6)
     known = np.isfinite(ours.field("factor")).any(axis=0)
-    changed = (np.abs(raw * factors / usual - 1) > tolerance) | (known & (np.isnan(ours.field("close")) != np.isnan(theirs.field("close"))))
+    changed = (np.abs(raw * factors / usual - 1) > tolerance) | (
+        known & (np.isnan(ours.field("close")) != np.isnan(theirs.field("close")))
+    )
     changed |= np.abs(ours.field("open") / theirs.field("open") / raw - 1) > tolerance
     bars, columns = np.nonzero(changed)
     note = None

@@ -38,12 +38,18 @@ class Recording:
         self.first = max(plan_folds(panel.dates, training)[0].first, 1)
         # The later of the two moments, so that accounts of either kind can follow.
         self.moments = decision_moments(panel, "pre-open") if headlines is not None else None
-        self.by_bar = {} if headlines is None else headlines.groupby(first_seen_by(headlines["known_at"], panel, "pre-open")).indices
+        self.by_bar = (
+            {}
+            if headlines is None
+            else headlines.groupby(first_seen_by(headlines["known_at"], panel, "pre-open")).indices
+        )
 
     def bars(self, last: Callable[[], datetime | None], speed: float) -> Iterator[int]:
         """Always the one after `last`, so that what a listener has lost comes again."""
         dates, due = self.seen.panel.dates, time.monotonic()
-        while (bar := int(np.searchsorted(dates, np.datetime64(after), "right")) if (after := last()) else self.first) < len(dates):
+        while (
+            bar := int(np.searchsorted(dates, np.datetime64(after), "right")) if (after := last()) else self.first
+        ) < len(dates):
             time.sleep(max(due - time.monotonic(), 0))
             due = time.monotonic() + (1 / speed if speed else 0)
             yield bar
@@ -56,7 +62,9 @@ class Recording:
         return messages
 
 
-def connect(config: Settings, overrides: Sequence[str], on_news: Callable[[str], None]) -> tuple[Config, Source, "Stream"]:
+def connect(
+    config: Settings, overrides: Sequence[str], on_news: Callable[[str], None]
+) -> tuple[Config, Source, "Stream"]:
     from tidecast.feeds.streams.redis_stream import Stream
 
     settings, source = with_source(load_config(config, overrides)[0])
@@ -66,7 +74,11 @@ def connect(config: Settings, overrides: Sequence[str], on_news: Callable[[str],
 
 
 def replay(
-    config: Settings, overrides: Sequence[str] = (), start: date | None = None, speed: float = 0, on_news: Callable[[str], None] = print
+    config: Settings,
+    overrides: Sequence[str] = (),
+    start: date | None = None,
+    speed: float = 0,
+    on_news: Callable[[str], None] = print,
 ) -> Iterator[datetime]:
     """Yields each bar's time once it is published. It goes on from where the stream has got to."""
     settings, source, stream = connect(config, overrides, on_news)
@@ -77,7 +89,9 @@ def replay(
         yield time_of(panel, bar)
 
 
-def publish(config: Settings, overrides: Sequence[str] = (), on_news: Callable[[str], None] = print) -> Iterator[datetime]:
+def publish(
+    config: Settings, overrides: Sequence[str] = (), on_news: Callable[[str], None] = print
+) -> Iterator[datetime]:
     """Yields each bar's time once it is published, for ever."""
     settings, source, stream = connect(config, overrides, on_news)
     seen, late, sent = poll(settings, source, None, "lacking"), None, set[tuple[object, ...]]()

@@ -23,6 +23,7 @@ from tidecast.market.panel import Panel
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
 from tidecast.workflows.forecasting import with_source
+from tidecast.workflows.own_strategy import UserStrategy
 from tidecast.workflows.paper.corrections import apply_recorded
 from tidecast.workflows.paper.deciders import Decider, uses_cerebro
 from tidecast.workflows.paper.forecaster import Forecaster, depth_for
@@ -47,7 +48,8 @@ class Trader:
         self.config = dump_config(settings)[0]
         settings, self.source = with_source(settings)
         self.settings, self.journal, self.ledger = settings, journal, Ledger.of(journal)
-        overlays, depth = getattr(settings.strategy, "overlays", settings.strategy), depth_for(self.source)
+        strategy, depth = settings.strategy, depth_for(self.source)
+        overlays = strategy.overlays if isinstance(strategy, UserStrategy) else strategy
         depth = None if uses_cerebro(settings) or not depth else max(depth, overlays.volatility_window + 1)
         self.history = History(journal, settings.rules.rulebook(), depth)
         self.forecaster = Forecaster(settings, self.source, journal, self.history)
@@ -67,7 +69,9 @@ class Trader:
         self.office = None
         self.journal.state("config", self.config)
         if lost := [symbol for symbol, shares in self.ledger.shares.items() if shares and symbol not in source.symbols]:
-            self.journal.notice("data", f"The account holds {some(lost)}, but the config has no bars to value or sell it by.")
+            self.journal.notice(
+                "data", f"The account holds {some(lost)}, but the config has no bars to value or sell it by."
+            )
         account, began = self.settings.account, self.journal.fact("opening")
         if began and began != [account.cash, account.holdings]:
             self.journal.notice("config", "account.cash and account.holdings count only at an account's first step.")
@@ -79,7 +83,7 @@ class Trader:
     @property
     def decides_at(self) -> datetime | None:
         """Without news there is nothing to wait for."""
-        return self.settings.news and self.moment(self.settings.news.decide_at)
+        return self.moment(self.settings.news.decide_at) if self.settings.news else None
 
     def is_in_time(self, now: datetime) -> bool:
         """Whether orders could still reach the next bar."""
@@ -103,17 +107,19 @@ class Trader:
             for key, value in facts.items():
                 self.journal.state(key, self.journal.fact(key) or value)
         self.record(office, after_decision=False)
-        if apply_recorded(self.journal, office):
+        while apply_recorded(self.journal, office):
             self.record(office, after_decision=False)
         cash, equity, _ = office.balances[-1].tolist()
-        self.journal.add("steps", ["time", "cash", "equity", "closed_by"], [(str(panel.dates[-1]), cash, equity, closed_by)])
+        self.journal.add(
+            "steps", ["time", "cash", "equity", "closed_by"], [(str(panel.dates[-1]), cash, equity, closed_by)]
+        )
         self.undecided, self.settled = True, entries(office.books, 0).copy()
 
     def correct(self) -> None:
         """Books any fills that the user has recorded since the last bar."""
         if self.started and self.journal.value("SELECT 1 FROM recorded WHERE outcome IS NULL"):
             office = self.reopen(len(self.history.panel.dates) - 1)
-            if apply_recorded(self.journal, office):
+            while apply_recorded(self.journal, office):
                 self.record(office, after_decision=not self.undecided)
                 self.close()
 
