@@ -1,6 +1,6 @@
 """All that is said about a run, computed once for the summary, the terminal and the report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from tidecast.analysis.caveats import accuracy_caveats
 from tidecast.analysis.news import NewsEffect
 from tidecast.analysis.performance import Performance
 from tidecast.analysis.significance import Interval, alpha_interval
+from tidecast.analysis.trials import Trials, deflated_sharpe
 from tidecast.analysis.verdict import Verdict, judge
 from tidecast.errors import some
 from tidecast.market.panel import Panel
@@ -37,6 +38,7 @@ class Evaluation:
     benchmark_bars: Panel  # `panel` itself, unless the user chose others
     remarks: list[str]  # on the data and the settings
     news: NewsEffect | None = None
+    trials: Trials = field(default_factory=Trials)  # that this run was chosen from
 
     @cached_property
     def notes(self) -> list[str]:
@@ -110,6 +112,10 @@ class Evaluation:
         return min(filter(None, intervals), key=lambda interval: interval.low, default=None)
 
     @cached_property
+    def deflated_sharpe(self) -> float | None:
+        return deflated_sharpe(self.returns[0], self.trials, self.panel.days_a_year)
+
+    @cached_property
     def verdict(self) -> tuple[Verdict, str]:
         if self.failed_fits and not self.accuracy.bars:
             return "no-skill", "No skill: every fit diverged or went constant, so there was no forecast to trade."
@@ -143,6 +149,8 @@ class Evaluation:
             "excess_return": float(excess.mean() * bars_a_year) if len(excess) else None,
             "information_ratio": performance.sharpe(excess, bars_a_year),
             "alpha": self.alpha and self.alpha._asdict(),
+            "deflated_sharpe": self.deflated_sharpe,
+            "trials": self.trials._asdict(),
             "rank_ic": accuracy.rank_ic,
             "rank_ic_by_seed": self.seed_ics,
             "skill": accuracy.skill and accuracy.skill._asdict(),

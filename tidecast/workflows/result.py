@@ -2,16 +2,17 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.report import framed, render_report
+from tidecast.analysis.trials import Trials
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
 from tidecast.workflows.folders import fill_folder
@@ -58,6 +59,10 @@ class Result:
         days, columns = np.nonzero(~np.isnan(scores))
         symbols = pd.array(panel.symbols, "str").take(columns)
         return pd.DataFrame({"date": panel.dates[days], "symbol": symbols, "score": scores[days, columns]})
+
+    def among(self, trials: Trials) -> Self:
+        """The same run, judged as one of several that were tried."""
+        return replace(self, evaluation=replace(self.evaluation, trials=trials))
 
     def report(self) -> str:
         """The HTML page."""
