@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tidecast.analysis.significance import Interval, mean_interval
+from tidecast.analysis.significance import Interval, mean_interval, p_above
 from tidecast.market.rules import Floats
 
 
@@ -21,6 +21,7 @@ class Accuracy:
     rmse_no_change: float | None = None
     mae: float | None = None
     mae_no_change: float | None = None
+    skill_p: float | None = None
 
     @property
     def rmse_ratio(self) -> float | None:
@@ -47,6 +48,7 @@ def assess(forecasts: Floats, outcomes: Floats, horizon: int) -> Accuracy:
         rmse_no_change=float(np.sqrt(np.mean(outcome**2))),
         mae=float(np.abs(forecast - outcome).mean()),
         mae_no_change=float(np.abs(outcome).mean()),
+        skill_p=p_above(terms, horizon),
     )
 
 
@@ -71,9 +73,17 @@ def spearman(left: Floats, right: Floats) -> Floats:
 
 
 def centred_ranks(rows: Floats) -> Floats:
-    ranks = pd.DataFrame(rows).rank(axis=1).to_numpy()
-    middle = (np.isfinite(rows).sum(axis=1, keepdims=True) + 1) / 2
-    return np.asarray(np.nan_to_num(ranks - middle))
+    """Ties share their mean rank, and NaN gets 0. NumPy sorts rows several times as fast as pandas ranks them."""
+    missing = np.isnan(rows)
+    order = np.argsort(np.where(missing, np.inf, rows), axis=1)
+    order += rows.shape[1] * np.arange(len(rows))[:, None]
+    ordered, starts = rows.ravel()[order], np.ones(rows.shape, bool)
+    starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(starts)
+    sizes, ranks = np.diff(firsts, append=rows.size), np.empty(rows.shape)
+    ranks.ravel()[order.ravel()] = np.repeat(firsts + (sizes - 1) / 2, sizes)
+    middles = rows.shape[1] * np.arange(len(rows)) + ((~missing).sum(axis=1) - 1) / 2
+    return np.where(missing, 0, ranks - middles[:, None])
 
 
 def timing_terms(forecast: Floats, outcome: Floats) -> Floats:
@@ -85,6 +95,12 @@ def timing_terms(forecast: Floats, outcome: Floats) -> Floats:
     count = len(forecast)
     seen = np.arange(1, count + 1)
     lean = (pd.Series(forecast).expanding().rank().to_numpy() - (seen + 1) / 2) / seen
-    # The same sum, regrouped by outcome, so that the terms are uncorrelated when there is no skill.
-    weights = lean - np.cumsum(lean / seen[::-1])
-    return np.asarray(12 * weights * centred_ranks(outcome[None])[0] / count)
+    return np.asarray(12 * timing_weights(lean) * centred_ranks(outcome[None])[0] / count)
+
+
+def timing_weights(lean: Floats) -> Floats:
+    """Regroups by outcome the sum of each lean times its outcome beyond the mean of those after.
+
+    The terms are then uncorrelated when there is no skill.
+    """
+    return np.asarray(lean - np.cumsum(lean / np.arange(len(lean), 0, -1)))

@@ -13,11 +13,12 @@ from tidecast.market.rules import Floats
 Chart = dict[str, Any]
 
 STRATEGY, BENCHMARK, MEANS = "#0b6e99", "#9aa3ad", "#d9730d"
+GAIN, LOSS = "#1e8a4c", "#b3261e"
 MOST_POINTS = 3000
 
 
 def short(values: Floats) -> list[float | None]:
-    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values]
+    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values.tolist()]
 
 
 def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **style: str) -> Chart:

@@ -1,5 +1,6 @@
 """All that is said about a run, computed once for the summary, the terminal and the report."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,13 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tidecast.analysis import performance
-from tidecast.analysis.accuracy import Accuracy, assess, rank_ic
+from tidecast.analysis.accuracy import Accuracy, assess, centred_ranks, rank_ic
+from tidecast.analysis.break_even import BreakEven, break_even, payoffs_of
 from tidecast.analysis.caveats import accuracy_caveats
+from tidecast.analysis.evidence import Evidence, against_no_change, direction_terms
 from tidecast.analysis.news import NewsEffect
 from tidecast.analysis.performance import Performance
-from tidecast.analysis.significance import Interval, alpha_interval
+from tidecast.analysis.shortfall import Frictions, Replay
+from tidecast.analysis.significance import Interval, alpha_terms, bootstrap_interval, mean_interval, p_above
+from tidecast.analysis.summary import summarise
 from tidecast.analysis.trials import Trials, deflated_sharpe
 from tidecast.analysis.verdict import Verdict, judge
+from tidecast.analysis.waterfall import Waterfall, build_waterfall
 from tidecast.errors import some
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
@@ -39,6 +45,8 @@ class Evaluation:
     remarks: list[str]  # on the data and the settings
     news: NewsEffect | None = None
     trials: Trials = field(default_factory=Trials)  # that this run was chosen from
+    frictions: Frictions | None = None  # without them there is no waterfall
+    insights: Sequence[tuple[str, int, int, Mapping[str, Floats]]] = ()  # each fit's model, first bar, seed and arrays
 
     @cached_property
     def notes(self) -> list[str]:
@@ -70,7 +78,22 @@ class Evaluation:
 
     @cached_property
     def outcomes(self) -> Floats:
-        return np.where(self.panel.members, self.panel.forward_returns(self.horizon), np.nan)
+        return self.outcomes_after(self.horizon)
+
+    def outcomes_after(self, horizon: int) -> Floats:
+        return np.where(self.panel.members, self.panel.forward_returns(horizon), np.nan)
+
+    @cached_property
+    def ranks(self) -> tuple[Floats, Floats]:
+        """Of the forecasts and the outcomes, centred: across each day's symbols, or over time if there is one."""
+        paired = ~np.isnan(self.scores + self.outcomes)
+        x, y = np.where(paired, self.scores, np.nan), np.where(paired, self.outcomes, np.nan)
+        return (centred_ranks(x.T).T, centred_ranks(y.T).T) if self.alone else (centred_ranks(x), centred_ranks(y))
+
+    @cached_property
+    def alone(self) -> bool:
+        """Whether only one symbol is judged."""
+        return bool((~np.isnan(self.scores + self.outcomes)).any(axis=0).sum() == 1)
 
     @cached_property
     def accuracy(self) -> Accuracy:
@@ -102,24 +125,67 @@ class Evaluation:
         return performance.returns_of(self.daily_equity), performance.returns_of(self.benchmark)
 
     @cached_property
-    def alpha(self) -> Interval | None:
-        """The lesser of two, since beating an index by holding a stock that beat it is no credit to a forecast."""
+    def alphas(self) -> list[Floats]:
+        """The terms of each. Beating an index by holding a stock that beat it is no credit to a forecast."""
         ours, benchmark = self.returns
         yardsticks = [benchmark]
         if self.benchmark_bars is not self.panel:
             yardsticks.append(performance.returns_of(self.growth_of(self.panel)))
-        intervals = (alpha_interval(ours, other, self.panel.days_a_year) for other in yardsticks)
-        return min(filter(None, intervals), key=lambda interval: interval.low, default=None)
+        return [self.panel.days_a_year * alpha_terms(ours, other) for other in yardsticks]
+
+    @cached_property
+    def alpha(self) -> Interval | None:
+        """The lowest interval, by either method and against either yardstick."""
+        both = [(mean_interval(terms), bootstrap_interval(terms, self.overlap)) for terms in self.alphas]
+        intervals = [interval for pair in both if pair[0] for interval in pair if interval]
+        return min(intervals, key=lambda interval: interval.low, default=None)
+
+    @property
+    def overlap(self) -> int:
+        """The horizon, in days."""
+        return -(-self.horizon * self.panel.days_a_year // self.panel.bars_a_year)
+
+    @cached_property
+    def excess(self) -> Interval | None:
+        """The net return over the benchmark's, for a year."""
+        return bootstrap_interval(self.panel.days_a_year * np.subtract(*self.returns), self.overlap)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        direction = p_above(direction_terms(self.scores, self.outcomes), self.horizon)
+        return Evidence(against_no_change(self.scores, self.outcomes, self.horizon), direction, self.accuracy.skill_p)
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
         return deflated_sharpe(self.returns[0], self.trials, self.panel.days_a_year)
 
     @cached_property
+    def deflated_alpha(self) -> float | None:
+        """The trials' Sharpe ratios are mostly the market's, so their spread would understate the luck in alpha."""
+        found = [deflated_sharpe(terms, Trials(self.trials.variants), self.panel.days_a_year) for terms in self.alphas]
+        return min((confidence for confidence in found if confidence is not None), default=None)
+
+    @cached_property
+    def waterfall(self) -> Waterfall | None:
+        """It may run the engine once more, so the summary does without."""
+        years = (len(self.closes) - 1) / self.panel.days_a_year
+        return self.frictions and build_waterfall(Replay(self.panel, self), self.scores, self.frictions, years)
+
+    @cached_property
+    def break_even(self) -> BreakEven:
+        outcomes = np.where(np.isnan(self.scores), np.nan, self.outcomes)
+        payoffs = payoffs_of(self.ranks, outcomes, self.horizon, axis=0 if self.alone else 1)
+        alpha = self.alpha.estimate * (len(self.closes) - 1) / self.panel.days_a_year if self.alpha else None
+        return break_even(Replay(self.panel, self), alpha, payoffs)
+
+    @cached_property
     def verdict(self) -> tuple[Verdict, str]:
         if self.failed_fits and not self.accuracy.bars:
             return "no-skill", "No skill: every fit diverged or went constant, so there was no forecast to trade."
-        word, sentence = judge(self.accuracy, self.judged_days, self.strategy.total_return, self.alpha, self.horizon)
+        tried = self.trials.variants, self.deflated_alpha
+        word, sentence = judge(
+            self.accuracy, self.judged_days, self.strategy.total_return, self.alpha, self.horizon, *tried
+        )
         return word, f"{sentence} The data is simulated." if self.panel.simulated else sentence
 
     def cash_from(self, event: str) -> float:
@@ -127,39 +193,4 @@ class Evaluation:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        bars_a_year, accuracy = self.panel.days_a_year, self.accuracy
-        excess = np.subtract(*self.returns)
-        return {
-            "verdict": self.verdict[0],
-            "verdict_sentence": self.verdict[1],
-            "simulated": self.panel.simulated,
-            "first_date": f"{self.equity['date'].iloc[0]:%Y-%m-%d}",
-            "last_date": f"{self.equity['date'].iloc[-1]:%Y-%m-%d}",
-            "bars_a_year": bars_a_year,
-            "final_equity": float(self.equity["equity"].iloc[-1]),
-            **vars(self.strategy),
-            "turnover": performance.turnover(self.fills, self.equity, len(excess) / bars_a_year),
-            "costs": round(
-                float((self.fills["fees"] + self.fills["slippage"]).sum()) - self.cash_from("borrow-fee"), 4
-            ),
-            "dividends": self.cash_from("distribution"),
-            "borrow_fees": abs(self.cash_from("borrow-fee")),
-            "ambiguous_bars": self.ambiguous_bars,
-            "benchmark": {"name": self.benchmark_name, **vars(self.market)},
-            "excess_return": float(excess.mean() * bars_a_year) if len(excess) else None,
-            "information_ratio": performance.sharpe(excess, bars_a_year),
-            "alpha": self.alpha and self.alpha._asdict(),
-            "deflated_sharpe": self.deflated_sharpe,
-            "trials": self.trials._asdict(),
-            "rank_ic": accuracy.rank_ic,
-            "rank_ic_by_seed": self.seed_ics,
-            "skill": accuracy.skill and accuracy.skill._asdict(),
-            "hit_rate": accuracy.hit_rate,
-            "majority_rate": accuracy.majority_rate,
-            "rmse": accuracy.rmse,
-            "rmse_no_change": accuracy.rmse_no_change,
-            "rmse_ratio": accuracy.rmse_ratio,
-            "news": self.news and self.news.summary,
-            "failed_fits": self.failed_fits,
-            "notes": self.notes,
-        }
+        return summarise(self)

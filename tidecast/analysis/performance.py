@@ -22,13 +22,17 @@ class Performance:
 def measure(equity: Floats, bars_a_year: int) -> Performance:
     """`equity` starts with the capital, so a loss on the first day counts. A short seller's can end below zero."""
     growth, years = float(equity[-1] / equity[0]), (len(equity) - 1) / bars_a_year
-    overflows = years == 0 or np.log(max(growth, FLAT)) / years > 700
     return Performance(
         total_return=growth - 1,
-        annual_return=None if overflows else max(growth, 0) ** (1 / years) - 1,
+        annual_return=yearly(growth, years),
         sharpe=sharpe(returns_of(equity), bars_a_year),
         max_drawdown=float(drawdowns(equity).max()),
     )
+
+
+def yearly(growth: float, years: float) -> float | None:
+    overflows = years == 0 or np.log(max(growth, FLAT)) / years > 700
+    return None if overflows else max(growth, 0) ** (1 / years) - 1
 
 
 def returns_of(equity: Floats) -> Floats:

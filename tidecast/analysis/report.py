@@ -6,8 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from tidecast.analysis import charts
+from tidecast.analysis import breakdown, charts
 from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.money_charts import most_traded, trades_chart, waterfall_chart
+from tidecast.analysis.skill_charts import skill_charts
 from tidecast.analysis.tables import describe, run_figures
 
 MOST_FILLS = 1000
@@ -25,15 +27,22 @@ def framed(page: str) -> str:
 
 
 def render_report(run: Evaluation, settings: str) -> str:
-    troubled = run.orders[run.orders["status"] != "filled"]
+    drawn = {"equity": charts.equity_chart(run), "drawdown": charts.drawdown_chart(run)}
+    drawn |= charts.forecast_charts(run) | skill_charts(run)
+    if run.waterfall:
+        drawn["waterfall"] = waterfall_chart(run.waterfall)
+    if traded := most_traded(run):
+        drawn["trades"] = trades_chart(run, traded)
     return render_page(
         "report.html",
-        {"equity": charts.equity_chart(run), "drawdown": charts.drawdown_chart(run), **charts.forecast_charts(run)},
+        drawn,
         run=run,
         description=describe(run),
         tables=run_figures(run),
         fills=list(run.fills.tail(MOST_FILLS)[::-1].itertuples()),
         names={instrument.symbol: instrument.name for instrument in run.panel.instruments},
-        troubles=list(troubled.value_counts(["status", "reason"]).items()),
+        traded=traded,
+        months=list(breakdown.monthly_returns(run).iterrows()),
+        unfilled=list(breakdown.unfilled(run).itertuples()),
         settings=settings,
     )

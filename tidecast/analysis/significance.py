@@ -7,6 +7,9 @@ from scipy.special import stdtr, stdtrit
 
 from tidecast.market.rules import Floats
 
+RESAMPLES = 2000
+MOST_BLOCKS = 500
+
 
 class Interval(NamedTuple):
     """An estimate, and its 95% bounds."""
@@ -36,6 +39,23 @@ def p_value(terms: Floats, overlap: int = 1) -> float | None:
     return float(2 * stdtr(doubt[1], -abs(terms.mean()) / doubt[0])) if doubt and doubt[0] else None
 
 
+def p_above(terms: Floats, overlap: int = 1) -> float | None:
+    """One-sided, against a mean of zero or less."""
+    both = p_value(terms, overlap)
+    return None if both is None else both / 2 if terms.mean() > 0 else 1 - both / 2
+
+
+def bootstrap_interval(terms: Floats, overlap: int = 1) -> Interval | None:
+    """For the mean, from blocks that wrap round the end. It keeps the skew that a standard error ignores."""
+    count = len(terms)
+    length = max(round(count ** (1 / 3)), 3 * overlap, count // MOST_BLOCKS)
+    if count < 4 * length:
+        return None
+    blocks = np.convolve(np.append(terms, terms[: length - 1]), np.ones(length) / length, "valid")
+    means = np.random.default_rng(0).choice(blocks, (RESAMPLES, count // length)).mean(axis=1)
+    return Interval(float(terms.mean()), *np.quantile(means, [0.025, 0.975]).tolist())
+
+
 def standard_error(terms: Floats, lags: int) -> float:
     errors = terms - terms.mean()
     # Squared sums over every window of lags + 1 are Bartlett's weights, and can never be negative.
@@ -45,8 +65,13 @@ def standard_error(terms: Floats, lags: int) -> float:
 
 def alpha_interval(returns: Floats, benchmark: Floats, bars_a_year: int) -> Interval | None:
     """The yearly return left after the strategy's exposure to the benchmark: the intercept of a regression."""
+    return mean_interval(bars_a_year * alpha_terms(returns, benchmark))
+
+
+def alpha_terms(returns: Floats, benchmark: Floats) -> Floats:
+    """One for each day. Their mean is the intercept."""
     if len(returns) < 3:
-        return None
+        return np.zeros(0)
     design = np.column_stack([np.ones(len(returns)), benchmark])
     # In plain least squares, one wild day spent in cash would hide all exposure. So the clipped benchmark is the
     # instrument: the same fit on ordinary days, and a wider interval after a wild one.
@@ -55,5 +80,4 @@ def alpha_interval(returns: Floats, benchmark: Floats, bars_a_year: int) -> Inte
     solver = np.linalg.pinv(instruments @ design) @ instruments
     alpha, beta = solver @ returns
     # Each day's pull on the intercept, so that the doubt about beta counts too.
-    interval = mean_interval(alpha + len(returns) * solver[0] * (returns - alpha - beta * benchmark))
-    return interval and Interval(*(bound * bars_a_year for bound in interval))
+    return np.asarray(alpha + len(returns) * solver[0] * (returns - alpha - beta * benchmark))

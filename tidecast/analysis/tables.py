@@ -1,11 +1,13 @@
 """The figures as a reader sees them, the same in the terminal and in the report."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tidecast.analysis.comparison import Comparison
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.significance import Interval, mean_interval
+from tidecast.analysis.waterfall import Waterfall
 
 PERCENT, RATIO, IC, MONEY = "{:+,.1%}", "{:.2f}", "{:+.3f}", "{:,.0f}"
 
@@ -69,6 +71,49 @@ def forecast_figures(run: Evaluation) -> Figures:
     return Figures((f"Accuracy, {run.horizon}-bar return", "Forecast", "No change"), rows)
 
 
+def evidence_figures(run: Evaluation) -> Figures:
+    def chance(p: float | None) -> str:
+        return "p < 0.001" if p is not None and p < 0.001 else show(p, "p = {:.3f}")
+
+    rows = [
+        ("Rank IC", chance(run.evidence.rank_ic)),
+        ("Direction", chance(run.evidence.direction)),
+        ("Diebold-Mariano, against no change", chance(run.evidence.diebold_mariano)),
+        ("Excess a year, 95% bootstrap", span(run.excess, PERCENT)),
+        ("Variants tried", f"{run.trials.variants:,}"),
+        ("Deflated Sharpe", show(run.deflated_sharpe, "{:.1%}")),
+        ("Deflated Sharpe of alpha", show(run.deflated_alpha, "{:.1%}")),
+    ]
+    return Figures(("Could it be luck?", "Test"), rows)
+
+
+def break_even_figures(run: Evaluation) -> Figures:
+    def cost(rate: float | None) -> str:
+        return "loses even if free" if rate is not None and rate < 0 else show(rate, "{:.3%}")
+
+    even, accuracy = run.break_even, run.accuracy
+    needed = "more than perfect" if even.rank_ic and even.rank_ic > 1 else show(even.rank_ic, IC)
+    rows = [
+        ("Cost of a trade, for a net gain", cost(even.cost), cost(even.cost_paid)),
+        ("Cost of a trade, for alpha", cost(even.cost_for_alpha), cost(even.cost_paid)),
+        ("Rank IC, to earn the costs", needed, show(accuracy.rank_ic, IC)),
+        ("Hit rate at that rank IC", show(even.hit_rate, "{:.1%}"), ""),
+    ]
+    return Figures(("Break-even", "Lies at", "This run"), rows)
+
+
+def waterfall_rows(waterfall: Waterfall) -> list[tuple[str, str]]:
+    """The levels are rounded and not the steps, so that they add up as printed too."""
+    steps = waterfall.steps(waterfall.annual)
+    levels = [round(level, 4) for level in accumulate(list(steps.values())[:-1])]
+    changes = [*(after - before for before, after in pairwise([0, *levels])), levels[-1]]
+    return [(step, f"{change:+z,.2%}") for step, change in zip(steps, changes, strict=True)]
+
+
+def waterfall_figures(waterfall: Waterfall) -> Figures:
+    return Figures(("Where the return went", "A year" if waterfall.annual else "In all"), waterfall_rows(waterfall))
+
+
 def news_figures(run: Evaluation, without: Evaluation) -> Figures:
     lines = [
         ("Rank IC", "rank_ic", IC),
@@ -85,7 +130,8 @@ def news_figures(run: Evaluation, without: Evaluation) -> Figures:
 
 
 def run_figures(run: Evaluation) -> list[Figures]:
-    return [money_figures(run), forecast_figures(run), *([news_figures(run, run.news.without)] if run.news else [])]
+    news = [news_figures(run, run.news.without)] if run.news else []
+    return [money_figures(run), forecast_figures(run), *news, evidence_figures(run), break_even_figures(run)]
 
 
 def comparison_figures(comparison: Comparison, brief: bool = False) -> Figures:

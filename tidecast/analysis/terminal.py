@@ -6,7 +6,7 @@ from rich.table import Column, Table
 
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.findings import Findings
-from tidecast.analysis.tables import Figures, comparison_figures, describe, run_figures
+from tidecast.analysis.tables import Figures, comparison_figures, describe, run_figures, waterfall_figures
 
 COLOURS = {"profitable": "green", "skill-but-no-profit": "yellow"}
 
@@ -15,8 +15,8 @@ def print_summary(run: Evaluation, console: Console) -> None:
     word, sentence = run.verdict
     console.print(sentence, style=f"bold {COLOURS.get(word, '')}", soft_wrap=True)
     console.print(describe(run), style="dim", soft_wrap=True)
-    for figures in run_figures(run):
-        console.print("", as_table(figures, 26, 17))
+    for figures in [*run_figures(run), *([waterfall_figures(run.waterfall)] if run.waterfall else [])]:
+        console.print("", as_table(figures, 34, 17))
     print_notes(run.notes, console)
 
 

@@ -9,11 +9,19 @@ Verdict = Literal["profitable", "skill-but-no-profit", "no-skill", "too-little-d
 
 LEAST_DAYS = 60
 LEAST_HORIZONS = 20
+LEAST_CONFIDENCE = 0.95
 
 
 def judge(
-    accuracy: Accuracy, days: int, total_return: float, alpha: Interval | None, horizon: int
+    accuracy: Accuracy,
+    days: int,
+    total_return: float,
+    alpha: Interval | None,
+    horizon: int,
+    variants: int = 1,
+    deflated: float | None = None,
 ) -> tuple[Verdict, str]:
+    """`deflated` is the deflated Sharpe ratio of alpha, as one of that many `variants`."""
     if accuracy.constant:
         return "no-skill", "No skill: the forecast never changes, so it says nothing about what comes next."
     for needed, found, unit in ((LEAST_DAYS, days, "days"), (LEAST_HORIZONS * horizon, accuracy.bars, "bars")):
@@ -34,6 +42,11 @@ def judge(
         return "skill-but-no-profit", (
             "Skill but no profit: the forecast beats chance, but the gain after costs could be luck "
             "or just the market's."
+        )
+    if variants > 1 and (deflated or 0) < LEAST_CONFIDENCE:
+        return "skill-but-no-profit", (
+            f"Skill but no profit: the forecast beats chance, but among {variants:,} variants tried, "
+            "one could gain as much by luck."
         )
     return "profitable", (
         "Profitable: the forecast beats chance, and after costs it earned more than luck or its exposure "

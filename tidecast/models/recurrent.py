@@ -1,10 +1,17 @@
 """The recurrent models: alone, with attention, and after a convolution."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from tidecast.market.rules import Floats
+from tidecast.models.contract import Examples, Fit, Weights, Windows
 from tidecast.models.nets.net import Net
+from tidecast.models.settings import Training
+
+WATCHED_WINDOWS = 128
 
 
 class Recurrent(Net):
@@ -35,6 +42,30 @@ class Attentive(Recurrent):
         from tidecast.models.nets.recurrent import Attention
 
         return Attention(self.hidden, self.recency)
+
+    def fit_together(self, examples: Examples, training: Training, seeds: Sequence[int]) -> list[Fit]:
+        watched = examples.windows[:: -(-len(examples) // WATCHED_WINDOWS)]
+        return [
+            replace(fit, insights=fit.insights | {"attention": self.shares(fit.weights, watched).mean(axis=0)})
+            for fit in super().fit_together(examples, training, seeds)
+        ]
+
+    def shares(self, weights: Weights, windows: Windows) -> Floats:
+        """The attention that each window gives to each of its bars, oldest first."""
+        import torch
+
+        from tidecast.models.nets.dense import ages
+        from tidecast.models.nets.torch_learner import seeded
+
+        with seeded(0):
+            objective = self.objective(windows.width)
+        objective.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        net = objective.net
+        with torch.no_grad():
+            states, _ = net.cell(net.entry(torch.from_numpy(windows.batch())))
+            scores = net.attention.query(torch.tanh(net.attention.keys(states))) - self.recency * ages(states).log()
+        shares: Floats = torch.softmax(scores[..., 0], dim=1).double().numpy()
+        return shares
 
 
 class Convolved(Recurrent):

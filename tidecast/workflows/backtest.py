@@ -27,8 +27,10 @@ from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.folders import check_free
 from tidecast.workflows.forecasting import Outlook, downloaded, first_decision, look_ahead, read_panel, with_source
+from tidecast.workflows.frictions import frictions_of
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
 from tidecast.workflows.result import Result
+from tidecast.workflows.trial_record import count_trials
 
 
 def backtest(
@@ -46,6 +48,7 @@ def backtest(
     panel = read_panel(settings, source)
     benchmark = choose_benchmark(settings.data, panel)
     result = judge(settings, look_ahead(settings, source, panel, notes), benchmark, notes)
+    result = result.among(count_trials(result.evaluation))
     if out is not None:
         result.save(out)
     return result
@@ -87,6 +90,8 @@ def try_out(
         benchmark_name=benchmark_name,
         benchmark_bars=benchmark,
         remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first) + notes,
+        frictions=frictions_of(settings, panel, scores, first),
+        insights=forecasts.insights,
     )
     return Result(
         resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses

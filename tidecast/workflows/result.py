@@ -12,6 +12,7 @@ import pandas as pd
 
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.report import framed, render_report
+from tidecast.analysis.summary import explain
 from tidecast.analysis.trials import Trials
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
@@ -32,6 +33,11 @@ class Result:
     @property
     def summary(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **self.evaluation.summary, "training_windows": self.training_windows}
+
+    @property
+    def explanation(self) -> dict[str, Any]:
+        """The waterfall, and where the strategy breaks even."""
+        return explain(self.evaluation)
 
     @property
     def verdict(self) -> str:
@@ -80,9 +86,10 @@ class Result:
 
     def write(self, folder: Path) -> None:
         settings, frames = dump_config(self.config)
-        summary = json.dumps(self.summary, indent=2, allow_nan=False) + "\n"
-        report = render_report(self.evaluation, settings)
-        for name, text in {"summary.json": summary, "config.toml": settings, "report.html": report}.items():
+        texts = {"config.toml": settings, "report.html": render_report(self.evaluation, settings)}
+        for name in ("summary", "explanation"):
+            texts[f"{name}.json"] = json.dumps(getattr(self, name), indent=2, allow_nan=False) + "\n"
+        for name, text in texts.items():
             (folder / name).write_text(text, "utf-8")
         if self.analyzers:
             (folder / "analyzers.json").write_text(json.dumps(self.analyzers, indent=2) + "\n", "utf-8")
