@@ -4,6 +4,7 @@ import os
 import shutil
 
 import backtrader as bt
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import A, bars, trade
@@ -29,7 +30,7 @@ def page():
 
 
 def test_the_report_draws_the_run(page, tmp_path):
-    config = {"data": {"bars": simulate(10, 700).bars}, "model": "ridge", "strategy": TopK(k=3, drop=1)}
+    config = {"data": {"bars": simulate(10, 700).bars}, "strategy": TopK(k=3, drop=1), "training": {"epochs": 2}}
     result = backtest(config, out=tmp_path / "run")
     page.goto((tmp_path / "run" / "report.html").as_uri())
 
@@ -43,9 +44,31 @@ def test_the_report_draws_the_run(page, tmp_path):
     assert drawn == pytest.approx(result.equity["equity"].tolist(), rel=1e-6)
     assert page.locator("#fills tr").count() == len(result.fills) + 1
 
+    steps = result.explanation["annual_waterfall"] or result.explanation["waterfall"]
+    assert page.evaluate("document.getElementById('waterfall').data[0].x") == list(steps.values())
+    assert page.locator("#waterfall .waterfalllayer .point").count() == len(steps)
+    years = result.equity["date"].dt.year.nunique()
+    for chart, count in {"quantiles": 5, "years": years, "horizons": 5, "seeds": 4}.items():
+        assert page.locator(f"#{chart} .barlayer .point").count() == count
+    for chart, lines in {"training": 2, "attention": 1}.items():
+        assert page.locator(f"#{chart} .scatterlayer .js-line").count() == lines * result.fits_trained
+    assert page.locator("#months tr").count() == years + 1
+    (symbol,) = page.select_option("select", index=2)
+    assert page.locator("#trades .legendtext").all_text_contents() == [symbol, "buy", "sell"]
+    assert page.locator("#trades .scatterlayer .point").count() == (result.fills["symbol"] == symbol).sum()
+
     page.set_viewport_size({"width": 390, "height": 800})
     page.reload()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_year_of_minute_bars_makes_a_small_page():
+    minutes = pd.bdate_range("2023-01-02", periods=250).repeat(390) + pd.to_timedelta(250 * [*range(571, 961)], "min")
+    frame = pd.DataFrame({"date": minutes, "symbol": "X", "close": 100 + np.cos(np.arange(len(minutes)) / 7)})
+    scores = frame[["date", "symbol"]].assign(score=np.sin(np.arange(len(frame))))
+    result = trade(frame, scores, "threshold", "plain", cash=1e6)
+    assert len(result.fills) > 10_000
+    assert len(result.report().encode()) < 6e6
 
 
 def test_in_a_notebook_it_shows_itself_and_text_stays_text(page):

@@ -97,18 +97,22 @@ class Replay:
         bars, columns, side = self.bars(rows), self.columns(rows), signs(rows)
         filled, factor = np.nan_to_num(np.asarray(rows["filled"], float)), panel.factor[bars, columns]
         decided = panel.adjusted_close[bars - 1, columns] / factor
-        given_up = panel.adjusted_close[self.waits_until(rows, bars, columns, scores), columns] / factor
+        late = np.nan_to_num(side * filled * (np.asarray(rows["price"], float) - decided))
         # An order may ask for more than the account could ever have paid for.
         missing = np.minimum(np.asarray(rows["quantity"]) - filled, self.equity[bars - 1 - self.first] / decided)
-        late = np.nan_to_num(side * filled * (np.asarray(rows["price"], float) - decided))
-        missed = np.nan_to_num(side * missing * (given_up - decided))
 
         steps = [GAP, LIMITS, VOLUME, LOTS]
         obstacle = rows["reason"].map({reason: steps.index(step) for reason, step in obstacles.items()}).astype(float)
         # A fill that had to wait, or the first after a suspension, owes its price to that.
         waited = np.where(panel.traded[bars - 1, columns], obstacle.groupby(rows["order"]).shift().fillna(0), 1)
+        # What is left of an order misses the move of each bar that it waits for.
+        spans = np.where(obstacle.notna(), self.waits_until(rows, bars, columns, scores) - bars + 1, 0)
+        row = np.repeat(np.arange(len(rows)), spans)
+        waiting = np.arange(len(row)) + (bars + spans - np.cumsum(spans))[row]
+        moves = panel.adjusted_close[waiting, columns[row]] - panel.adjusted_close[waiting - 1, columns[row]]
+        missed, cause = np.nan_to_num((side * missing / factor)[row] * moves), np.asarray(obstacle)[row]
         return {
-            step: self.by_bar(bars, late * (waited == place) + missed * (np.asarray(obstacle) == place))
+            step: self.by_bar(bars, late * (waited == place)) + self.by_bar(waiting, missed * (cause == place))
             for place, step in enumerate(steps)
         }
 
