@@ -13,7 +13,7 @@ from tidecast.analysis.waterfall import Waterfall
 
 MOST_SYMBOLS = 10
 MOST_PRICES = 2500  # for each symbol
-MOST_MARKS = 1000
+MOST_MARKS = 200  # the latest fills; more would hide the price
 
 
 def waterfall_chart(waterfall: Waterfall) -> Chart:

@@ -26,7 +26,7 @@ def bar_chart(heights: dict[str, breakdown.Reading], across: str, up: str, form:
         "type": "bar",
         "x": list(heights),
         "y": short(np.array([height for height, _ in heights.values()])),
-        "error_y": {"array": short(margins), "color": "#55616e", "thickness": 1},
+        "error_y": {"array": short(margins), "color": "#1d2733", "thickness": 1.2},
         "marker": {"color": STRATEGY},
     }
     return titled([bars], across, up, form, type="category") if heights else {}
@@ -55,7 +55,7 @@ def told(run: Evaluation, name: str) -> list[tuple[str, Floats]]:
 def family(name: str, curves: list[tuple[str, Floats]], colour: str) -> list[Chart]:
     """Thin lines under one entry of the legend, counted from 1."""
     style = {"name": name, "legendgroup": name, "opacity": 0.6, "line": {"color": colour, "width": 1}}
-    traces = []
+    traces: list[Chart] = []
     for label, values in curves:
         step = 1 + len(values) // MOST_EPOCHS
         points = {"x0": 1, "dx": step, "y": short(values[::step]), "mode": "lines" if len(values) > 1 else "markers"}
