@@ -60,14 +60,16 @@ class Replay:
 
     def by_bar(self, bars: NDArray[np.intp], money: Any) -> Floats:
         """From the second bar on, as returns are."""
-        return np.asarray(np.bincount(bars - self.first, money, len(self.equity))[1:] / self.equity[:-1])
+        return np.asarray(
+            np.bincount(bars - self.first, np.asarray(money, float), len(self.equity))[1:] / self.equity[:-1]
+        )
 
     def weights(self) -> Floats:
         """Of each holding, at each close of the run."""
         fills, events = self.run.fills, self.run.events
         shares = np.zeros(self.panel.close.shape)
         for rows, change in ((fills, signs(fills) * fills["quantity"]), (events, events["shares"])):
-            np.add.at(shares, (self.bars(rows), self.columns(rows)), np.asarray(change))
+            np.add.at(shares, (self.bars(rows), self.columns(rows)), np.asarray(change, float))
         worth = np.cumsum(shares[self.first :], axis=0) * self.panel.last_close[self.first :]
         return np.asarray(np.nan_to_num(worth, copy=False) / self.equity[:, None])
 
