@@ -18,6 +18,8 @@ from tidecast.models.contract import Fit
 
 FORMAT_VERSION = 1
 
+Keys = Sequence[tuple[object, ...]]
+
 
 @cache
 def code_digest() -> str:
@@ -30,17 +32,29 @@ def path_for(*ingredients: object) -> Path:
     return Path(folder).expanduser() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
 
 
-def fetch(keys: Sequence[tuple[object, ...]], make: Callable[[], list[Fit]]) -> tuple[list[Fit], bool]:
+def fetch(keys: Keys, make: Callable[[], list[Fit]]) -> tuple[list[Fit], bool]:
     """A fit for each key, and whether they were there already. With no keys, nothing is looked up or kept."""
-    paths = [path_for(*key) for key in keys]
-    stored = [fit for fit in map(load, paths) if fit]
-    if paths and len(stored) == len(paths):
+    if stored := look_up(keys):
         return stored, True
-    fits = make()
-    for path, fit in zip(paths, fits, strict=False):
-        if all(array.dtype != object for array in fit.weights.values()):
-            store(path, fit)
+    keep(keys, fits := make())
     return fits, False
+
+
+def look_up(keys: Keys) -> list[Fit]:
+    """All of them, or none."""
+    stored = [fit for key in keys if (fit := load(path_for(*key)))]
+    return stored if len(stored) == len(keys) else []
+
+
+def keep(keys: Keys, fits: list[Fit]) -> None:
+    for key, fit in zip(keys, fits, strict=False):
+        if all(array.dtype != object for array in fit.weights.values()):
+            store(path_for(*key), fit)
+
+
+def forget(keys: Keys) -> None:
+    for key in keys:
+        path_for(*key).unlink(missing_ok=True)
 
 
 def load(path: Path) -> Fit | None:

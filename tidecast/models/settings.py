@@ -21,3 +21,4 @@ class Training(Section):
     learning_rate: float | None = Field(None, gt=0, le=10)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: int | None = Field(None, ge=1, le=1024)
+    scheduler: str | None = None  # the address of a Dask cluster

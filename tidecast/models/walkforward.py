@@ -1,14 +1,11 @@
 """One pooled model over all symbols, refitted as time passes, and asked only about what it has not seen."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
@@ -16,14 +13,12 @@ from tidecast.market.rules import Floats
 from tidecast.models import cache
 from tidecast.models.contract import Fit, Model, Weights, found_under
 from tidecast.models.fitting import Fitter, failure_of, fitter_for
+from tidecast.models.jobs import side_by_side as side_by_side
 from tidecast.models.schedule import Fold, plan_folds
 from tidecast.models.settings import Training
-from tidecast.progress import progress_bar
-
-Answer = TypeVar("Answer")
 
 # Which settings of [training] say when and where to fit, and leave a fit as it is.
-SCHEDULING = {"test_start", "refit", "seeds", "seed", "workers"}
+SCHEDULING = {"test_start", "refit", "seeds", "seed", "workers", "scheduler"}
 
 
 class Insight(NamedTuple):
@@ -71,26 +66,13 @@ def combined(parts: Sequence[tuple[float, Forecasts]]) -> Forecasts:
     )
 
 
-def side_by_side(jobs: Iterable[Callable[[], Answer]], count: int, training: Training, title: str) -> Iterator[Answer]:
-    """Each on one thread, so that its sums come out the same on any number of cores. A GPU takes one at a time."""
-    pool = Parallel(
-        1 if training.device == "cuda" else training.workers or -1, backend="threading", return_as="generator"
-    )
-
-    def alone(job: Callable[[], Answer]) -> Answer:
-        if torch := sys.modules.get("torch"):
-            getattr(torch, "set_num_threads", id)(1)  # another thread may still be importing it
-        return job()
-
-    threads = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else None
-    try:
-        with threadpool_limits(1), progress_bar(title, count) as advance:
-            for answer in pool(delayed(alone)(job) for job in jobs):
-                yield answer
-                advance()
-    finally:
-        if threads:
-            sys.modules["torch"].set_num_threads(threads)
+def fit_fold(
+    fold: Fold, seeds: Sequence[int], keys: cache.Keys, known: list[Fit], fitter: Fitter
+) -> tuple[list[Fit], list[Floats], bool]:
+    """One job: the fits, their scores, and whether they were cached."""
+    fits, cached = (known, True) if known else cache.fetch(keys, partial(fitter.fit, fold.first, seeds))
+    rows = fitter.between(fold.first, fold.stop)
+    return fits, [fitter.predict(fit.weights, rows) for fit in fits], cached
 
 
 def fit_folds(
@@ -105,25 +87,27 @@ def fit_folds(
             "Set training.test_start to a later date."
         )
     settings = model.identity(), training.model_dump(exclude=SCHEDULING)
-
-    def work(fold: Fold, digest: str, seeds: Sequence[int]) -> list[tuple[Fold, int, Fit, Floats, bool]]:
-        keys = [(digest, *settings, seed) for seed in seeds] if reuse and model.learns else []
-        fits, cached = cache.fetch(keys, partial(fitter.fit, fold.first, seeds))
-        rows = fitter.between(fold.first, fold.stop)
-        return [
-            (fold, seed, fit, fitter.predict(fit.weights, rows), cached) for seed, fit in zip(seeds, fits, strict=True)
-        ]
-
     teams = [list(fitter.seeds)] if training.device == "cuda" else [[seed] for seed in fitter.seeds]
-    # The longest fits go first, so that no core waits for one at the end.
-    digests = ((fold, fitter.digest(fold.first)) for fold in reversed(folds))
-    jobs = (partial(work, fold, digest, seeds) for fold, digest in digests for seeds in teams)
-    for answers in side_by_side(jobs, len(folds) * len(teams), training, f"Fitting {model.name}"):
-        yield from answers
+
+    def plan() -> Iterator[tuple[Fold, list[int], cache.Keys, list[Fit]]]:
+        # The longest fits go first, so that no core waits for one at the end.
+        for fold in reversed(folds):
+            digest = fitter.digest(fold.first)
+            for seeds in teams:
+                keys = [(digest, *settings, seed) for seed in seeds] if reuse and model.learns else []
+                yield fold, seeds, keys, cache.look_up(keys)
+
+    tasks = list(plan())
+    jobs = (partial(fit_fold, *task) for task in tasks)
+    answers = side_by_side(jobs, len(tasks), training, f"Fitting {model.name}", fitter)
+    for (fold, seeds, keys, known), (fits, scores, cached) in zip(tasks, answers, strict=True):
+        if training.scheduler and not known:
+            cache.keep(keys, fits)  # the worker's cache is not this machine's
+        yield from ((fold, *answer, cached) for answer in zip(seeds, fits, scores, strict=True))
 
 
-def walk_part(panel: Panel, model: Model, training: Training, reuse: bool) -> Forecasts:
-    fitter = fitter_for(panel, model, training)
+def walk_part(panel: Panel, fitter: Fitter, reuse: bool) -> Forecasts:
+    model, training = fitter.model, fitter.training
     by_seed = np.full((len(fitter.seeds), *panel.close.shape), np.nan)
     training_windows, cached, failures, insights = 0, [], [], []
     for fold, seed, fit, scores, was_cached in fit_folds(panel, fitter, plan_folds(panel.dates, training), reuse):
@@ -139,4 +123,5 @@ def walk_part(panel: Panel, model: Model, training: Training, reuse: bool) -> Fo
 
 def walk_forward(panel: Panel, model: Model, training: Training, reuse: bool = True) -> Forecasts:
     """Without `reuse`, no fit is taken from the cache or left in it."""
-    return combined([(share, walk_part(panel, part, training, reuse)) for share, part in model.parts()])
+    parts = model.parts()
+    return combined([(share, walk_part(panel, fitter_for(panel, part, training), reuse)) for share, part in parts])
