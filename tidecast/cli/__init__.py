@@ -2,7 +2,7 @@
 
 import typer
 
-from tidecast.cli import data, fetch, models, news, runs, sentiment
+from tidecast.cli import data, fetch, lab, models, news, runs, sentiment
 
 app = typer.Typer(
     help="Find out whether a forecast makes money.",
@@ -12,6 +12,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (runs.init, runs.backtest, models.models, models.check_model, models.train, runs.reproduce):
+    app.command()(command)
+for command in (lab.compare, lab.sweep, lab.audit):
     app.command()(command)
 for name, purpose, commands in [
     ("data", "Check and download prices.", (data.check, fetch.fetch)),
