@@ -108,4 +108,8 @@ def work(code: str, cargo: bytes, job: bytes) -> bytes:
         raise TidecastError("A worker has another version of Tidecast. Install the same one on every machine.")
     run, shared = unpacked(cargo)
     threadpool_limits(1)  # never lifted, since the worker's other threads may be in a job
-    return packed(run(pickle.loads(job), *shared))
+    try:
+        return packed(run(pickle.loads(job), *shared))
+    except TidecastError as error:
+        # A function that travels loses its file's name, and keeps its line numbers.
+        raise TidecastError(str(error).replace("<dynamic-code>", "your code").rstrip()) from None

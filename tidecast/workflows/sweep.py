@@ -38,6 +38,7 @@ from tidecast.workflows.forecasting import (
 from tidecast.workflows.grid import Grid, variants_of
 from tidecast.workflows.periods import cut
 from tidecast.workflows.swept import Sweep
+from tidecast.workflows.trial_record import count_trials
 from tidecast.workflows.variations import as_stated, for_trading
 
 SPLIT = 0.7
@@ -96,6 +97,7 @@ def sweep(
     settings, source, panel = shelf.open(replace(family, settings=family.settings_of(chosen)))
     settings, notes = starting(settings, later), family.notes + shelf.notes
     result = judge(settings, look_ahead(settings, source, panel, notes), choose_benchmark(settings.data, panel), notes)
+    result = result.among(count_trials(result.evaluation))  # each look at the later period counts
 
     equity = next(batch["equity"] for batch in batches if batch["best"][0] == best)
     swept = Sweep(variants, tally, by, best, closes, equity, (name, benchmark), result, resumed)

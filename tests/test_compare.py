@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FREE, random_walk
+from scipy.stats import spearmanr
+from test_report import page  # noqa: F401
+from typer.testing import CliRunner
+
+from tidecast import TidecastError, backtest, simulate
+from tidecast.analysis.league import confidence_set, daily_skill
+from tidecast.cli import app
+from tidecast.workflows.audit import audit
+from tidecast.workflows.compare import compare
+from tidecast.workflows.sweep import sweep
+
+BARS = simulate(6, 450).bars
+CONFIG = {"data": {"bars": BARS}, "model": "ridge", "training": {"test_start": "2016-01-04"}}
+CONFIG |= {"strategy": {"name": "top-k", "k": 2}}
+
+
+def test_all_trade_the_stock_days_that_all_have_scored():
+    ridge = backtest(CONFIG).forecasts
+    few = ridge[(ridge["date"] >= "2016-03-01") & (ridge["symbol"] != "SIM001.SH")]
+    standings = compare(CONFIG, {"few": few, "upside down": few.assign(score=-few["score"])})
+    table, alone = standings.table.set_index("model"), backtest(CONFIG | {"model": {"name": "scores", "path": few}})
+
+    assert set(table.index) == {"ridge", "few", "upside down", "naive", "reversal", "Equal weight"}
+    assert standings.stock_days == len(few)
+    for figure in ("total_return", "rank_ic", "costs"):
+        assert table[figure]["ridge"] == table[figure]["few"] == pytest.approx(alone.summary[figure])
+    assert table["total_return"]["Equal weight"] == alone.summary["benchmark"]["total_return"]
+    pair = standings.pairs.query("model in ['few', 'upside down'] and against in ['few', 'upside down']").iloc[0]
+    assert abs(pair["rank_ic_gain"]) == pytest.approx(2 * abs(alone.summary["rank_ic"]))
+
+
+def test_only_a_real_edge_is_called_one():
+    def standings(carry):
+        bars, training = random_walk(0, 1000, carry), {"test_start": "2016-01-04"}
+        return compare({"data": {"bars": bars}, "model": "ridge", "training": training, "account": FREE})
+
+    real, none = standings(0.5), standings(0)
+    assert real.summary["confidence_sets"] == {"return": ["ridge"], "rank_ic": ["ridge"]}
+    assert real.headline == "ridge earned the most, by more than luck would explain."
+    assert none.headline.startswith("No model")
+
+
+def test_the_confidence_set_keeps_equals_and_drops_the_worse():
+    noise = np.random.default_rng(0).standard_normal((3, 400))
+    chances = confidence_set({"a": noise[0], "twin": noise[0], "b": noise[1], "bad": noise[2] - 0.5})
+    assert chances["a"] == chances["twin"]
+    assert chances["bad"] < 0.05 < min(chances["a"], chances["b"])
+
+
+def test_a_day_that_ranks_nothing_keeps_its_place():
+    forecasts, outcomes = np.random.default_rng(0).standard_normal((2, 3, 5))
+    forecasts[1] = 7
+    expected = [spearmanr(forecasts[0], outcomes[0])[0], 0, spearmanr(forecasts[2], outcomes[2])[0]]
+    assert daily_skill(forecasts, outcomes) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        (["rigde"], "Did you mean ridge"),
+        (["ridge"] * 51, "over the limit of 50"),
+        ([BARS[BARS["date"] < "2015-06-01"].assign(score=1)], "no forecast in the test period"),
+    ],
+)
+def test_mistakes(models, message):
+    with pytest.raises(TidecastError, match=message):
+        compare(CONFIG, models)
+
+
+def test_the_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    BARS.to_csv("bars.csv", index=False)
+    BARS.assign(score=BARS["volume"]).to_csv("=1+1.csv", index=False)
+    (tmp_path / "config.toml").write_text('[data]\nbars = "bars.csv"\n[model]\nname = "ridge"\n')
+    models = ["--model", "naive,=1+1.csv", "--model", '{name = "ridge", window = 3}']
+    ran = CliRunner().invoke(app, ["compare", *models, "--set", "training.test_start=2016-01-04", "--out", "run"])
+    assert ran.exit_code == 0, ran.output
+    assert json.loads((tmp_path / "run/summary.json").read_text())["format_version"] == 1
+    labels = {"ridge", "ridge window=3", "'=1+1.csv", "naive", "reversal", "Equal weight"}
+    assert sorted(pd.read_csv("run/models.csv")["model"]) == sorted(labels)
+    assert len(pd.read_csv("run/pairs.csv")) == 15
+
+
+def test_the_three_pages_read_on_a_phone(page):  # noqa: F811
+    label = "<h1>a_very_long_name_that_nobody_would_break_across_two_lines</h1>"
+    pages = [
+        (compare(CONFIG, {label: {"window": 3}}), "#growth .scatterlayer .js-line", 5),
+        (sweep(CONFIG, {"strategy.k": [1, 2], "strategy.drop": [1, 2]}, split=0.5), "#heat0 .hm image", 1),
+        (audit(CONFIG, cuts=1), ".prose tr", 6),
+    ]
+    page.set_viewport_size({"width": 390, "height": 800})
+    for found, drawn, count in pages:
+        page.set_content(found.report())
+        assert page.locator("h1").inner_text() == found.headline
+        page.wait_for_selector(drawn, state="attached")
+        assert page.locator(drawn).count() == count
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
