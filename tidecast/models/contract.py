@@ -64,7 +64,7 @@ class Examples:
     labels: Features
     days: Rows  # of each decision
     gap: int  # days from a decision until its label is known
-    rises: Mask | None = None  # whether each label was above zero before it was scaled
+    rises: Mask | None = None  # whether each label was above zero before it was scaled; for a rank, above the middle
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -95,9 +95,16 @@ class Model(Section):
     window: int = Field(20, ge=1, le=1000, description="bars that a forecast sees")
     features: FeatureSource | list[FeatureSource] = Field("returns", description="sets, features, columns or functions")
     select: int | None = Field(None, ge=1, description="keep this many features, chosen in each training window")
-    scaler: Literal["standard", "min-max"] = Field("standard", description="for the features")
+    scaler: Literal["standard", "min-max", "rank"] = Field("standard", description="for the features")
+    label: Literal["return", "z-score", "rank"] = Field("return", description="what it learns")
+    label_horizon: int | None = Field(None, ge=1, le=250, description="bars in the label, if not training.horizon")
 
     learns: ClassVar[bool] = True  # if not, it is given the features unscaled
+    heeds_scale: ClassVar[bool] = True  # if not, it reads the table where it lies, and no scaled copy is made
+
+    def label_kind(self) -> str:
+        """The `label`, unless its loss needs another."""
+        return self.label
 
     def takes_seed(self) -> bool:
         """Whether another seed gives another fit."""

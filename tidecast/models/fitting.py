@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats, Mask
 from tidecast.models.contract import Examples, Fit, Model, Rows, Weights, Windows, found_under, named_under
 from tidecast.models.dataset import Dataset, build_dataset, sources_of
-from tidecast.models.scaling import Scaler, fit_scaler
-from tidecast.models.selection import MOST_ROWS, choose_features
+from tidecast.models.preparation import fit_setup, places, prepare
+from tidecast.models.ranks import by_day
+from tidecast.models.scaling import Scaler
 from tidecast.models.settings import Training
+from tidecast.models.targets import targets_of
 from tidecast.usercode import describe_failure
 
 FAILURES = ["", "diverged", "went constant"]
@@ -34,7 +35,11 @@ class Fitter:
     @property
     def gap(self) -> int:
         """Days from a decision until its label is known."""
-        return 1 + self.training.horizon
+        return 1 + (self.model.label_horizon or self.training.horizon)
+
+    @cached_property
+    def targets(self) -> Floats:
+        return targets_of(self.dataset, self.model.label_kind())
 
     @property
     def seeds(self) -> range:
@@ -51,39 +56,29 @@ class Fitter:
     @cached_property
     def day_digests(self) -> list[bytes]:
         """Of each day's features, so that all the fits together read the table once."""
-        data = self.dataset
-        order, bounds = np.argsort(data.days, kind="stable"), [0, *np.cumsum(np.bincount(data.days))]
-        return [hashlib.sha256(data.features[order[a:b]].tobytes()).digest() for a, b in pairwise(bounds)]
+        return [hashlib.sha256(self.dataset.features[rows].tobytes()).digest() for rows in by_day(self.dataset.days)]
 
     def digest(self, first: int) -> str:
         """Of all that a fit for bar `first` can see."""
         data, rows = self.dataset, self.training_rows(first)
         seen, digest = data.days < first, hashlib.sha256(b"".join(self.day_digests[:first]))
-        for part in (data.days[seen], data.ages[seen], places(seen, rows), data.labels[rows]):
+        for part in (data.days[seen], data.ages[seen], places(seen, rows), data.labels[rows], self.targets[rows]):
             digest.update(part.data)
         return digest.hexdigest()
-
-    def setup(self, first: int) -> Weights:
-        """The chosen features and the scalers."""
-        if first not in self.setups:
-            table, labels, rows = self.dataset.features, self.dataset.labels, self.training_rows(first)
-            select, few = self.model.select, rows[:: len(rows) // MOST_ROWS + 1]
-            chosen = choose_features(table[few], labels[few], select) if select else np.arange(table.shape[1])
-            self.setups[first] = {
-                "chosen": chosen,
-                "feature_scaler": np.array(fit_scaler(table, self.model.scaler, rows))[:, chosen].copy(),
-                "label_scaler": np.array(fit_scaler(labels[rows])),
-            }
-        return self.setups[first]
 
     def fit(self, first: int, seeds: Sequence[int]) -> list[Fit]:
         data, model = self.dataset, self.model
         if not model.learns:
             return [Fit()]
-        rows, setup = self.training_rows(first), self.setup(first)
-        windows = self.windows(setup, rows, data.days < first)  # so that no model can peek, even by mistake
-        labels = Scaler(*setup["label_scaler"]).scale(data.labels[rows])
-        examples = Examples(windows, labels, data.days[rows], self.gap, data.labels[rows] > 0)
+        rows = self.training_rows(first)
+        if first not in self.setups:
+            self.setups[first] = fit_setup(data, model, rows, self.targets)
+        setup, targets = self.setups[first], self.targets[rows]
+        # Only earlier bars, so that no model can peek, even by mistake.
+        windows = self.windows(setup, rows, data.days < first)
+        plain = model.label_kind() == "return"
+        labels = Scaler(*setup["label_scaler"]).scale(targets) if plain else targets.astype(np.float32)
+        examples = Examples(windows, labels, data.days[rows], self.gap, targets > 0)
         with failures_of(model):
             fits = model.fit_together(examples, self.training, seeds)
             if not all(isinstance(fit, Fit) for fit in fits):
@@ -110,13 +105,8 @@ class Fitter:
         return np.array([1 if not near else 2 if scores.std() < 1e-6 else 0])
 
     def windows(self, setup: Weights, rows: Rows, kept: Mask) -> Windows:
-        """Those that end on `rows`, in a scaled copy of just the `kept` part of the table."""
-        features, chosen = self.dataset.features, setup["chosen"]
-        if chosen.max() >= features.shape[1]:
-            raise TidecastError("model.features gives fewer columns than the model was trained on. Restore them.")
-        table = features.compress(kept, axis=0) if len(chosen) == features.shape[1] else features[np.ix_(kept, chosen)]
-        Scaler(*setup["feature_scaler"]).scale(table, out=table)
-        return Windows(table, places(kept, rows), self.model.window, self.training.device)
+        table, ends = prepare(self.dataset.features, self.model, setup, rows, kept)
+        return Windows(table, ends, self.model.window, self.training.device)
 
     def ask(self, weights: Weights, windows: Windows) -> Floats:
         with failures_of(self.model):
@@ -137,12 +127,8 @@ class Fitter:
         for back in range(self.model.window):
             spanned[rows - back] = True
         scores = self.ask(found_under("model", weights), self.windows(weights, rows, spanned))
-        return Scaler(*weights["label_scaler"]).unscale(np.where(np.isfinite(scores), scores, np.nan))
-
-
-def places(kept: Mask, rows: Rows) -> Rows:
-    """Where `rows` lie among those that are kept."""
-    return np.searchsorted(np.flatnonzero(kept), rows)
+        returns = Scaler(*weights["label_scaler"]).unscale(np.where(np.isfinite(scores), scores, np.nan))
+        return returns * (self.training.horizon / (self.gap - 1))  # a longer label's return is shared among its bars
 
 
 def failure_of(weights: Weights) -> str:
@@ -158,7 +144,8 @@ def failures_of(model: Model) -> Iterator[None]:
 
 
 def fitter_for(panel: Panel, model: Model, training: Training) -> Fitter:
-    dataset = build_dataset(panel, training.horizon, sources_of(model))
+    horizon, ranked = model.label_horizon or training.horizon, model.learns and model.scaler == "rank"
+    dataset = build_dataset(panel, horizon, sources_of(model), ranked)
     usable = np.flatnonzero(dataset.ages >= model.window - 1)
     training = training.model_copy(update={"device": model.device(training)})
     return Fitter(dataset, model, training, usable[np.argsort(dataset.days[usable], kind="stable")])

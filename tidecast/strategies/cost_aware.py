@@ -8,7 +8,7 @@ from pydantic import Field
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import HOLD, State, Strategy
-from tidecast.strategies.ranking import best_first
+from tidecast.strategies.ranking import best_first, round_trips
 
 
 class CostAware(Strategy):
@@ -25,21 +25,21 @@ class CostAware(Strategy):
     @compiled()
     def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
         k = int(state.memory[0]) or max(int(np.sum((holdings > 0) | ~np.isnan(forecasts))), 1)
-        round_trips = state.memory[1] * (state.costs + 2 * max(state.commission, state.min_commission * k))
+        hurdles = state.memory[1] * round_trips(state, k)
         targets, ranking = np.full(len(forecasts), HOLD), best_first(forecasts)
         slots, cash = k - np.sum(holdings > 0), 1 - holdings.sum()
 
         owned = []
         for i in ranking:
             # To step aside from a fall costs the sale alone.
-            if holdings[i] > 0 and forecasts[i] < -round_trips[i] / 2:
+            if holdings[i] > 0 and forecasts[i] < -hurdles[i] / 2:
                 targets[i], slots, cash = 0, slots + 1, cash + holdings[i]
             elif holdings[i] > 0:
                 owned.append(i)
         for i in ranking:
-            if holdings[i] != 0 or forecasts[i] <= round_trips[i]:
+            if holdings[i] != 0 or forecasts[i] <= hurdles[i]:
                 continue
-            if slots <= 0 and len(owned) and forecasts[i] - forecasts[owned[-1]] > round_trips[i]:
+            if slots <= 0 and len(owned) and forecasts[i] - forecasts[owned[-1]] > hurdles[i]:
                 worst = owned.pop()
                 targets[worst], slots, cash = 0, slots + 1, cash + holdings[worst]
             if slots > 0 and cash > 0:

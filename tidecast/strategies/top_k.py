@@ -8,7 +8,7 @@ from pydantic import Field
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import HOLD, State, Strategy
-from tidecast.strategies.ranking import best_first
+from tidecast.strategies.ranking import best_first, round_trips
 
 
 class TopK(Strategy):
@@ -17,9 +17,10 @@ class TopK(Strategy):
     name: Literal["top-k"] = "top-k"
     k: int = Field(10, ge=1, le=100_000)
     drop: int | None = Field(None, ge=0, le=100_000)
+    margin: float = Field(0.0, ge=0, le=1000)  # how many times a swap's gain must cover its cost
 
     def memory(self, symbols: int) -> list[float]:
-        return [self.k, self.k if self.drop is None else self.drop]
+        return [self.k, self.k if self.drop is None else self.drop, self.margin]
 
     def notes(self, symbols: int) -> list[str]:
         return [f"strategy.k is more than the {symbols} symbols, so the spare slots stay in cash."] * (self.k > symbols)
@@ -28,6 +29,7 @@ class TopK(Strategy):
     @compiled()
     def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
         k, drop = int(state.memory[0]), int(state.memory[1])
+        hurdles = state.memory[2] * round_trips(state, k)
         targets = np.full(len(forecasts), HOLD)
         ranking = best_first(forecasts)
         owned = [i for i in ranking if holdings[i] > 0]
@@ -37,9 +39,11 @@ class TopK(Strategy):
             slots -= weight > 0
             cash -= weight
 
-        # Sell the worst holding while there are too many, or while the next in line beats it.
+        # Sell the worst holding while there are too many, or while the next in line beats it by enough.
         for i in owned[::-1][:drop]:
-            if slots >= len(others) or (slots >= 0 and forecasts[others[slots]] <= forecasts[i]):
+            if slots >= len(others) or (
+                slots >= 0 and forecasts[others[slots]] <= forecasts[i] + hurdles[others[slots]]
+            ):
                 break
             targets[i] = 0
             slots += 1

@@ -35,7 +35,7 @@ from tidecast.usercode import describe_failure, is_import_path, is_reference, lo
 from tidecast.workflows.choices import SettingError, by_name, check_keys, choose, parse, without_leftovers
 
 ENTRY_POINTS = "tidecast.models"
-SHARED = ["window", "features", "select", "scaler"]
+SHARED = ["window", "features", "select", "scaler", "label", "label_horizon"]
 
 
 class Scores(Section):

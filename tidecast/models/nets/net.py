@@ -22,7 +22,7 @@ from tidecast.models.settings import Training
 class Net(Model):
     """torch is imported late throughout, so that a run whose fits are all cached never waits for it."""
 
-    loss: Literal["mse", "rmse", "mae"] = Field("mse", description="what training lessens")
+    loss: Literal["mse", "rmse", "mae", "rank"] = Field("mse", description="what training lessens")
     l2: float = Field(0.0, ge=0, le=10, description="the weight in the loss of the sum of squared weights")
 
     learning_rate: ClassVar[float] = 0.003  # unless [training] has its own
@@ -36,6 +36,9 @@ class Net(Model):
         from tidecast.models.nets.objectives import Objective
 
         return Objective(self.module(features), self.loss, self.l2)
+
+    def label_kind(self) -> str:
+        return "rank" if self.loss == "rank" else self.label
 
     def takes_seed(self) -> bool:
         return True

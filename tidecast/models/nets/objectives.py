@@ -4,6 +4,8 @@ import torch
 from torch import nn
 from torch.nn.functional import softplus
 
+from tidecast.models.ranks import SPREAD
+
 Losses = tuple[torch.Tensor, list[torch.Tensor]]  # the forecast, and each player's loss on each window
 
 
@@ -23,6 +25,10 @@ class Objective(nn.Module):
 
     def forward(self, windows: torch.Tensor, labels: torch.Tensor) -> Losses:
         forecast = self.forecast(windows)
+        if self.loss == "rank":
+            # The log loss of the odds of beating a peer. At even odds, a step in them is a quarter step in rank.
+            odds, beaten = 4 * SPREAD * forecast, 0.5 + SPREAD * labels
+            return forecast, [softplus(odds) - beaten * odds]
         errors = forecast - labels
         return forecast, [errors.abs() if self.loss == "mae" else errors.square()]
 
