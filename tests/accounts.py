@@ -26,7 +26,9 @@ def market(symbols, days, seed=1):
         ~((number == 1) & (day < 0.8 * days)) & ~((number == 2) & day.between(0.3 * days, 0.75 * days))
     ].copy()
     before = frame.groupby("symbol")["close"].shift()
-    frame["pre_close"] = frame["pre_close"].where(made.groupby("symbol")["close"].shift()[frame.index] == before, before)
+    frame["pre_close"] = frame["pre_close"].where(
+        made.groupby("symbol")["close"].shift()[frame.index] == before, before
+    )
     cash = (before - frame["pre_close"]).round(2)
     actions = frame[cash > 0].assign(cash=cash, ex_date=frame["date"], pay_date=frame["date"] + pd.Timedelta(days=9))
     news = (

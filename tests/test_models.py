@@ -134,7 +134,7 @@ def test_early_stopping_keeps_the_best_epoch_and_validates_on_later_days():
 
 
 def test_no_patience_trains_on_everything_to_the_end():
-    (fit,) = train(Scripted([]), examples_of(100), Training(patience=0, epochs=7), None, [0])
+    (fit,) = train(Scripted([1] * 7), examples_of(100), Training(patience=0, epochs=7), None, [0])
     assert (fit.weights["epoch"], fit.training_windows) == (7, 700)
 
 

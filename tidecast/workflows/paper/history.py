@@ -70,7 +70,9 @@ class History:
             source.dates, np.datetime64(self.last or before or "1000"), "right" if self.last else "left"
         )
         begun = [
-            symbol for symbol, traded in zip(source.symbols, np.asarray(source.traded[:stop].any(axis=0)), strict=True) if traded
+            symbol
+            for symbol, traded in zip(source.symbols, np.asarray(source.traded[:stop].any(axis=0)), strict=True)
+            if traded
         ]
         symbols = [symbol for symbol in begun if not self.last or symbol not in self.block.symbols]
         columns = [EXTRA + name for name in source.extras if self.last and EXTRA + name not in self.block.fields]
