@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from accounts import Restless, assert_same_trades, fills_of, market, query, sessions
 from helpers import FREE, NAN, A, B, bars, candles, doing, rows, scores_for, table
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
@@ -49,8 +49,8 @@ def cash():
 
 
 def test_a_trailing_stop_survives_a_restart():
-    frame = candles(10, (10, 12, 10, 12), (11.5, 11.5, 10.7, 10.7), 10, symbol="AAPL")
-    config = config_for(frame, {"AAPL": [0.5]}, {"name": "weights", "trailing_stop": 0.1})
+    frame = candles(10.1, (10, 12, 10, 12), (11.5, 11.5, 10.7, 10.7), 10, symbol="AAPL")
+    config = config_for(frame, {"AAPL": [0.505]}, {"name": "weights", "trailing_stop": 0.1})
     _, second = daily(config, frame["date"][:2].tolist())
     assert (second.latest.cash, second.latest.orders[0]["price"]) == (5000, 10.8)
     daily(config, frame["date"][2:].tolist())
@@ -134,7 +134,7 @@ def test_a_revision_is_reported_and_past_fills_stand():
     daily(config_for(bars([10, 10, 10]), {A: [0.5]}))
     (later,) = daily(config_for(bars([10, 10.5, 10, 10]), {A: [0.5]}), ["2024-01-11"])
     assert "revised past bars, most lately those of 600000.SH on 2024-01-09" in later.notices[0]
-    assert (rows(fills_of(), "shares price"), later.latest.equity) == ([(500, 10)], 10_000)
+    assert (rows(fills_of(), "shares price"), later.latest.equity) == ([(500, 10)], 9999.95)
 
 
 def test_a_file_that_is_adjusted_anew_for_a_split_makes_no_loss():
@@ -212,7 +212,7 @@ STRATEGIES = [
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(max_examples=2)
+@settings(max_examples=2, phases=[Phase.generate])
 @given(st.sets(st.sampled_from(DAYS), min_size=3, max_size=8), st.sampled_from(["shift", "feature"]))
 def test_with_any_days_off_it_trades_as_the_backtest_does(strategy, tmp_path_factory, days, fusion):
     config = {

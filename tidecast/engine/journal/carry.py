@@ -68,7 +68,8 @@ def reopen(panel: Panel, account: Account, bar: int, ledger: Ledger, carry: dict
     positions["shares"] = [ledger.shares.get(symbol, 0) for symbol in columns]
     for symbol, held in carry["positions"].items():
         position = positions[columns[symbol]]
-        position[POSITION_FIELDS] = tuple(held[name] for name in POSITION_FIELDS)
+        for name in POSITION_FIELDS:
+            position[name] = held[name]
         if held["lots"]:
             position["oldest_lot"], position["newest_lot"] = len(lots), len(lots) + len(held["lots"]) - 1
         for lot in held["lots"]:

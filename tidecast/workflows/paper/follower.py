@@ -168,7 +168,7 @@ class Follower:
         with self.journal.transaction():
             trader.correct()
         while True:
-            following, decision = self.ready() if trader.history.last else None, None
+            following, decision = self.ready() if trader.history.followed else None, None
             if not (following or self.may_decide()):
                 return
             with self.journal.transaction():

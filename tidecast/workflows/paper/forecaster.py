@@ -62,7 +62,8 @@ class Forecaster:
 
         def ask(source: Source, panel: Panel) -> Floats:
             if isinstance(source, Trained):
-                return np.asarray(source.forecast(panel, self.training, len(panel.dates) - 1).scores[-1])
+                training = self.training.model_copy(update={"test_start": None})  # which came before this fit
+                return np.asarray(source.forecast(panel, training, len(panel.dates) - 1).scores[-1])
             return np.asarray(forecast(source, self.training, panel, []).scores[-1])
 
         scores, latest = ask(source, panel), fusion.Mood(mood.own[-1:], mood.market[-1:])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from itertools import compress
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -27,6 +28,10 @@ def stored_panel(journal: Journal, rules: Rulebook) -> Panel:
     return panel_of(block, LISTINGS.validate_python(journal.fact("listings")), rules)
 
 
+def latest(grid: Floats) -> Floats:
+    return np.asarray(carry_forward(grid)[-1]) if len(grid) else np.full(grid.shape[1], np.nan)
+
+
 class History:
     """`depth` is how many of each symbol's traded bars to keep at hand; None for all."""
 
@@ -34,19 +39,17 @@ class History:
         self.journal, self.rules, self.depth = journal, rules, depth and max(depth, FOR_THE_EXCHANGE)
         self.listings = LISTINGS.validate_python(journal.fact("listings") or {})
         self.followed: set[str] = set()
+        self.block = Block(np.zeros(0, "datetime64[D]"), [], {})
         if block := journal.block("bars"):
             self.take_whole(block)
 
     @property
     def last(self) -> datetime | None:
-        return self.block.dates[-1].astype("datetime64[s]").item() if hasattr(self, "block") else None
+        return self.block.dates[-1].astype("datetime64[s]").item() if len(self.block.dates) else None
 
     def take_whole(self, block: Block) -> None:
         whole = panel_of(block, self.listings, self.rules)
-        self.first_dates, self.pace = (
-            block.dates[:1],
-            {"days_a_year": whole.days_a_year, "bars_a_year": whole.bars_a_year},
-        )
+        self.pace = {"days_a_year": whole.days_a_year, "bars_a_year": whole.bars_a_year}
         self.keep(block)
 
     def keep(self, block: Block) -> None:
@@ -54,39 +57,31 @@ class History:
         vars(self.panel).update(self.pace)  # which hangs on the first bars
 
     def whole(self) -> Panel:
-        return (
-            self.panel
-            if self.block.dates[0] == self.first_dates[0] and not self.depth
-            else stored_panel(self.journal, self.rules)
-        )
+        return stored_panel(self.journal, self.rules) if self.depth else self.panel
 
     def adopt(self, source: Panel, before: datetime | None = None) -> None:
-        """Takes the source's facts, and the past of any symbol or column that is new. A new account takes all `before`."""
-        if self.last and (source.market, source.intraday) != (self.panel.market, self.panel.intraday):
+        """Takes the source's facts, and the past of any new symbol or column. A new account takes all `before`."""
+        last = self.last
+        if last and (source.market, source.intraday) != (self.panel.market, self.panel.intraday):
             raise TidecastError("These bars are of another market or length than the account's. Start a new account.")
         self.listings, self.followed = self.listings | listings_of(source), set(source.symbols)
         self.journal.state("listings", LISTINGS.dump_python(self.listings, mode="json"))
-        stop = np.searchsorted(
-            source.dates, np.datetime64(self.last or before or "1000"), "right" if self.last else "left"
-        )
-        begun = [
-            symbol
-            for symbol, traded in zip(source.symbols, np.asarray(source.traded[:stop].any(axis=0)), strict=True)
-            if traded
-        ]
-        symbols = [symbol for symbol in begun if not self.last or symbol not in self.block.symbols]
-        columns = [EXTRA + name for name in source.extras if self.last and EXTRA + name not in self.block.fields]
-        if not (symbols or columns):
-            return self.keep(self.block) if self.last else None
-        past = block_of(source, slice(int(stop)))
-        past = past[np.isin(past.dates, self.whole().dates)] if self.last else past
-        if columns:
-            self.journal.add_block(
-                "bars", replace(past, fields={name: past.fields[name] for name in columns}).under(begun)
-            )
-        if symbols:
-            self.journal.add_block("bars", past.under(symbols))
-        return self.take_whole(self.journal.block("bars") or past)
+        stop = int(np.searchsorted(source.dates, np.datetime64(last or before), "right" if last else "left"))
+        begun = list(compress(source.symbols, np.asarray(source.traded[:stop].any(axis=0))))
+        symbols = sorted({*begun} - {*self.block.symbols})
+        columns = [EXTRA + name for name in source.extras if last and EXTRA + name not in self.block.fields]
+        if symbols or columns:
+            past = block_of(source, slice(stop))
+            past = past[np.isin(past.dates, self.whole().dates)] if last else past
+            if columns:
+                self.journal.add_block("bars", replace(past, fields={c: past.fields[c] for c in columns}).under(begun))
+            if symbols:
+                self.journal.add_block("bars", past.under(symbols))
+            self.take_whole(self.journal.block("bars") or past)
+        elif last:
+            self.keep(self.block)
+        else:
+            self.block = block_of(source, slice(0)).under([])
 
     def note(self, block: Block) -> None:
         """More columns for bars that it has."""
@@ -98,14 +93,14 @@ class History:
         symbols = sorted({*self.block.symbols, *(symbol for symbol, bar in bars.items() if self.has_traded(bar))})
         past = self.trimmed().under(symbols)
         row = self.as_row(time, [bars.get(symbol) for symbol in symbols], past)
-        self.keep(overlaid([past, row]))
+        (self.keep if self.last else self.take_whole)(overlaid([past, row]))
         if np.isnan(self.panel.reference[-1, self.panel.traded[-1]]).any():
             self.panel.reference[-1] = row.fields["reference"][0] = with_references(self.panel).reference[-1]
         self.journal.add_block("bars", row)
 
     def trimmed(self) -> Block:
         """A symbol that is suspended keeps the bars on which it last traded."""
-        if not self.depth:
+        if not (self.depth and self.last):
             return self.block
         traded = self.panel.traded
         needed = np.asarray((traded & (np.cumsum(traded[::-1], axis=0)[::-1] <= self.depth)).any(axis=1))
@@ -134,8 +129,8 @@ class History:
         tells = traded & is_stock & np.isnan(past.field("close")[~earlier]).all(axis=0)
         stated, reference = column("ex_ratio"), column("pre_close")
         fields["reference"] = np.where(tells | ~np.isnan(stated), reference, np.nan)
-        ratios = np.where(np.isnan(stated), carry_forward(past.field("close"))[-1] / fields["reference"], stated)
-        ours, theirs = past.field("factor")[-1] * np.where(np.abs(ratios - 1) > 1e-6, ratios, 1), column("factor")
+        ratios = np.where(np.isnan(stated), latest(past.field("close")) / fields["reference"], stated)
+        ours, theirs = latest(past.field("factor")) * np.where(np.abs(ratios - 1) > 1e-6, ratios, 1), column("factor")
         # The publisher's own factor where it agrees, so that features equal a backtest's to the last bit.
         ours = np.where(np.isnan(ours) & traded, np.nan_to_num(theirs, nan=1), ours)
         fields["factor"] = np.where(np.abs(theirs / ours - 1) < 1e-12, theirs, ours)

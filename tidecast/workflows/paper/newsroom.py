@@ -37,7 +37,8 @@ def mood_in(panel: Panel) -> Mood:
 
 def read_headlines(journal: Journal, history: History, news: News, training: Training) -> None:
     """For the last bar's decision. One that came too late for its own bar counts for this one, unless it is stale."""
-    *_, before, moment = decision_moments(history.panel, news.decide_at)
+    moments = decision_moments(history.panel, news.decide_at)[-2:]
+    before, moment = moments[0], moments[-1]
     unread = journal.run("SELECT id, known_at FROM headlines WHERE time IS NULL AND known_at < ?", str(moment))
     if not unread:
         return
