@@ -171,7 +171,7 @@ def test_a_recorded_fill_corrects_the_simulated_one(day, strategy):
 
 
 def test_orders_are_provisional_until_the_news_is_in():
-    config = config_for(bars([10] * 3), {A: [0, 0]}, "threshold")
+    config = config_for(bars([10] * 3, start="2024-01-05"), {A: [0, 0]}, "threshold")
     config["news"] = {"files": table("time symbol text score", ("2024-01-09 07:00", A, "Up", 1)), "weight": 1}
     times = ("2024-01-08 18:00", "2024-01-09 08:00", "2024-01-09 09:05")
     steps = [step(config, "account", now=datetime.fromisoformat(time)).latest for time in times]
