@@ -7,9 +7,16 @@ from pathlib import Path
 import backtrader as bt
 import numpy as np
 import pandas as pd
+from helpers import FREE, scores_for
 
 import tidecast as tc
 from tidecast.market import calendar
+
+
+def config_for(frame, scores, strategy="weights", data=None, **account):
+    model = {"name": "scores", "path": scores_for(frame, scores)}
+    money = {**FREE, "cash": 10_000, **account}
+    return {"data": {"bars": frame, **(data or {})}, "model": model, "strategy": strategy, "account": money}
 
 
 def sessions(start, count):
@@ -54,7 +61,7 @@ class Restless(bt.Strategy):
 
     def next(self):
         for data, average in self.averages.items():
-            entry, size = self.entries.get(data), 100 * (1 + self.losses % 5)
+            entry, size = self.entries.get(data), 100 * (2 + self.losses % 5)
             if not len(data) or self.getposition(data):
                 continue
             if entry and entry.alive():

@@ -12,8 +12,8 @@ import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
-from accounts import Restless, assert_same_trades, fills_of, market, query, sessions
-from helpers import FREE, NAN, A, B, bars, candles, doing, rows, scores_for, table
+from accounts import Restless, assert_same_trades, config_for, fills_of, market, query, sessions
+from helpers import NAN, A, B, bars, candles, doing, rows, scores_for, table
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -27,12 +27,6 @@ from tidecast.workflows.paper.daily import step
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def config_for(frame, scores, strategy="weights", data=None, **account):
-    model = {"name": "scores", "path": scores_for(frame, scores)}
-    money = {**FREE, "cash": 10_000, **account}
-    return {"data": {"bars": frame, **(data or {})}, "model": model, "strategy": strategy, "account": money}
 
 
 def evening(day):
