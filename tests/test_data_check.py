@@ -107,14 +107,25 @@ def test_volume_in_lots_is_told_by_the_amount(tmp_path):
     assert (panel.symbols, panel.close.item(), panel.volume.item()) == (["000001.SZ"], 10.5, 100_000)
 
 
-def test_prices_adjusted_by_subtraction_are_measured():
-    # Each move is the same, on a price that is a fifth, or more than half, lower.
-    low = RAW.mean()
-    notes = panel_of(traded_at(RAW, RAW - 0.2 * low)).notes
-    assert any("about 1.2" in note for note in notes)
-    with pytest.raises(TidecastError, match=r"row 1: .* about 2\.\d+ times the real ones.*ratio-adjusted"):
-        panel_of(traded_at(RAW, RAW - 0.55 * low))
-    assert not any("times" in note for note in panel_of(traded_at(RAW, 0.5 * RAW)).notes)
+@pytest.mark.parametrize(
+    ("share", "times"), [(-0.05, "1.05"), (-0.2, r"1.2\d"), (-0.55, r"2.\d+"), (0.25, r"0.[78]\d")]
+)
+def test_prices_adjusted_by_subtraction_are_refused(share, times):
+    # Each move is the same, on a price that is lower or higher by this share.
+    with pytest.raises(TidecastError, match=rf"row 1: .* about {times} times the real ones.*ratio-adjusted"):
+        panel_of(traded_at(RAW, RAW + share * RAW.mean()))
+
+
+def test_only_the_bars_asked_for_need_true_returns():
+    frame = traded_at(RAW, np.where(np.arange(60) < 40, RAW - 4, RAW))
+    assert panel_of(frame, start=frame["date"][40].date()).close[0, 0] == RAW[40]
+
+
+def test_no_real_stock_adjusted_by_ratio_is_refused(real_data):
+    frame = pd.read_parquet(real_data / "universe" / "cn_liquid200_2010_2020.parquet").groupby("symbol").head(600)
+    prices, factor = ["open", "high", "low", "close"], frame.pop("adj_factor")
+    frame[prices] = frame[prices].mul(factor / 3, axis=0).round(2)
+    assert len(panel_of(frame.drop(columns="pre_close")).adjusted) == 200
 
 
 def test_adjusted_prices_earn_no_dividend_twice():

@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import openpyxl
@@ -14,6 +15,7 @@ from test_feeds import CLEAN, dated, read
 
 from tidecast import TidecastError
 from tidecast.feeds.filenames import symbol_in
+from tidecast.feeds.news.history import read_history
 from tidecast.feeds.table import read_table
 from tidecast.workflows.data_check import check_data
 
@@ -50,12 +52,17 @@ def test_every_real_export_matches_what_is_expected(real_data):
         for key in list(row)[2:]:
             assert report[key] == (row[key] if "date" in key else float(row[key])), (row["file"], key)
         stops = any(problem["severity"] == "error" for problem in report["problems"])
-        assert stops == row["file"].startswith("tongdaxin")
+        assert stops == row["file"].startswith(("tongdaxin", "akshare"))  # both adjusted by subtraction
     told = {(r["file"].replace("\\", "/").split("/")[-1].split("_")[0], r["prices"], r["volume_unit"]) for r in reports}
     assert told >= {
         *[("tongdaxin", "forward", 1), ("netease163", "raw", 1), ("baostock", "raw", 1)],
         *[("tushare", "raw", 100), ("akshare", "adjusted", 100), ("wind", "forward", 1)],
     }
+
+
+def test_the_export_that_names_no_symbol_can_be_given_one(real_data):
+    panel = panel_of({"159206": real_data / "exports" / "tonghuashun_Table.txt"})
+    assert (panel.symbols, panel.market, panel.volume[0, 0]) == (["159206.SZ"], "cn", 99_004_672)
 
 
 @pytest.mark.parametrize(("name", "last"), [("wind_600519.SH", "2023-10-10"), ("choice_000300", "2026-03-16")])
@@ -212,9 +219,7 @@ def test_a_name_tells_the_index_from_the_stock(tmp_path, name, symbol):
 
 @given(st.lists(st.text('ab涨 ,;"\n', min_size=1, max_size=8).map(lambda text: f"x{text}y"), min_size=1, max_size=5))
 def test_free_text_survives_whatever_it_holds(tmp_path, texts):
-    pd.DataFrame({"text": texts, "label": "good"}).to_csv(
-        tmp_path / "t.csv", index=False, lineterminator="\n", encoding="utf-8-sig"
-    )
+    pd.DataFrame({"text": texts, "label": "good"}).to_csv(tmp_path / "t.csv", index=False, lineterminator="\n")
     table = read_table(tmp_path / "t.csv", {"text": ["text"], "label": ["label"]}, ["label"], key="text")
     assert table.text("text").tolist() == texts
     assert table.rows.index[-1] == 2 + sum(text.count("\n") + 1 for text in texts[:-1])
@@ -223,3 +228,44 @@ def test_free_text_survives_whatever_it_holds(tmp_path, texts):
 def test_a_long_cell(tmp_path):
     (tmp_path / "t.csv").write_text(f'date,text\n2024-01-12,"{"long, " * 40_000}z"\n2024-01-15,short\n')
     assert read_table(tmp_path / "t.csv", {"text": ["text"]}, ["text"]).text("text").str.len().tolist() == [240_001, 5]
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("TCL集", "utf-8"), ("café", "utf-8"), ("亏损", "gbk")])
+def test_a_tiny_file_is_not_garbled(tmp_path, text, encoding):
+    (tmp_path / "t.csv").write_text(f"date,text\n2024-01-12,{text}\n", encoding)
+    assert read_table(tmp_path / "t.csv", {"text": ["text"]}, ["text"]).text("text").tolist() == [text]
+
+
+def headlines(tmp_path, *lines):
+    (tmp_path / "news.csv").write_text("\n".join(lines), "utf-8")
+    return read_history(tmp_path / "news.csv", [], "us", ZoneInfo("UTC"))[0]["text"].tolist()
+
+
+@pytest.mark.parametrize("date", ["", "unknown", "not known"])
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_headline_without_a_date_is_refused(tmp_path, date, place):
+    rows = [["2024-01-12", "Up"], ["2024-01-15", "Down"]]
+    rows.insert(place, [date, "Profit rises"])
+    for step in (1, -1):
+        with pytest.raises(TidecastError, match=f"line {place + 2}: the date is"):
+            headlines(tmp_path, *(",".join(row[::step]) for row in [["date", "text"], *rows]))
+
+
+@pytest.mark.parametrize("footer", ["\nWith thanks, from all of us", "Source: Reuters, AP", "数据来源:东方财富"])
+def test_titles_footers_and_empty_rows_around_headlines_are_skipped(tmp_path, footer):
+    rows = [["date", "text"], ["2024-01-12", "Up"], ["", ""], ["date", "text"], ["2024-01-15", "Down"]]
+    for step in (1, -1):
+        assert headlines(tmp_path, "My news", *(",".join(row[::step]) for row in rows), footer) == ["Up", "Down"]
+
+
+def test_a_bar_without_a_date_or_a_close_is_refused_but_a_total_is_not(tmp_path):
+    with pytest.raises(TidecastError, match="line 3: the date is"):
+        read(tmp_path, HEADER + ROWS.replace("\n", "\n,10,11,9,,1000\n", 1))
+    assert figures(read(tmp_path, HEADER + ROWS + "Total,,,,,3000\n")) == FIGURES
+
+
+@pytest.mark.parametrize(("symbol", "factor"), [(A, 1.25), ("AAPL", 1)])
+def test_prev_close_is_a_reference_price_only_for_a_shares(symbol, factor):
+    panel = panel_of(bars([10, 8], symbol, prev_close=[10, 8]), columns="prev_close")
+    assert panel.factor[:, 0].tolist() == [1, factor]
+    assert panel.extras["prev_close"][:, 0].tolist() == [10, 8]

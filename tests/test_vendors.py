@@ -24,6 +24,8 @@ from tidecast.feeds.vendors.wanted import VENDORS, wanted_by
 from tidecast.market import calendar
 from tidecast.workflows.config_file import load_config
 from tidecast.workflows.init import TEMPLATES
+from tidecast.workflows.papers import svm_lstm
+from tidecast.workflows.sentiment_returns import learn_returns
 
 pytest.importorskip("baostock")
 pytest.importorskip("akshare")
@@ -569,3 +571,28 @@ def test_real_prices_and_dividends_survive_the_trip(fakes, real_data, source, sy
     expected = load_bars(Data(bars=path))
     assert np.allclose(panel.adjusted_close, expected.adjusted_close, rtol=1e-5)
     assert len(panel.declared) == len(plans)
+
+
+def test_a_paper_downloads_its_prices_when_given_none(fakes, tmp_path, monkeypatch):
+    monkeypatch.setattr(store.platformdirs, "user_data_dir", lambda _: tmp_path)
+    for symbol in svm_lstm.STOCKS:
+        days = offer(fakes, "yfinance", symbol, first="2020-08-31", last="2021-10-27").days
+        days[PRICES] += np.random.default_rng(0).normal(0, 0.05, (len(days), 1)).cumsum(axis=0).round(2)
+    result = CliRunner().invoke(app, ["reproduce", "svm-lstm", "--quick", "--epochs", "1"], catch_exceptions=False)
+    assert "of 1 claims hold" in result.output
+    assert {code for code, *_ in fakes.asked} == {"601988.SS", "600050.SS", "600000.SS"}
+
+
+def test_news_commands_take_their_bars_from_a_vendor(fakes, tmp_path):
+    days = offer(fakes, "baostock", first="2023-06-01").days
+    days[PRICES] += np.random.default_rng(0).normal(0, 0.05, (len(days), 1)).cumsum(axis=0).round(2)
+    days["pre_close"] = days["close"].shift()
+    texts = [f"浦发银行{chr(0x4E00 + day)}公告" for day in range(len(days))]
+    pd.DataFrame({"date": days.index, "text": texts}).to_csv("news.csv", index=False)
+    (tmp_path / "config.toml").write_text(
+        f'[data]\nsource = "baostock"\nsymbols = "{A}"\nstart = 2023-06-01\nend = 2024-06-28\nstore = "store"\n'
+        '[news]\nfiles = "news.csv"\n'
+    )
+    fetched = CliRunner().invoke(app, ["news", "fetch"])
+    assert (fetched.exit_code, (tmp_path / "news.sqlite").exists(), fakes.asked) == (0, True, [])
+    assert learn_returns("config.toml", [], "linear").marks.texts > 100

@@ -4,9 +4,8 @@ import numpy as np
 
 from tidecast.analysis.accuracy import Accuracy
 from tidecast.errors import some
-from tidecast.market.panel import Panel
+from tidecast.market.panel import SUSPECT_JUMP, Panel
 
-SUSPECT_JUMP = 1.8
 SUSPECT_IC = 0.15
 
 

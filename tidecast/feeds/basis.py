@@ -16,8 +16,7 @@ from tidecast.market.symbols import Instrument
 
 END_BARS = 21
 TREND_BARS = 250
-MOST_INFLATION = 1.5  # of price moves, beyond which the bars are refused
-LEAST_DISTORTION = 0.08  # that can be told from noise
+MOST_INFLATION = 1.5  # of price moves, however noisy the measure
 EX_DATE_COLUMNS = ["adj_factor", "pre_close", "adj_close"]
 LABELS = {"forward": r"前复权|(?<![a-z])qfq", "backward": r"后复权|(?<![a-z])hfq", "raw": "[不未]复权"}
 ADJUST_FLAGS = {1.0: "backward", 2.0: "forward", 3.0: "raw"}  # baostock's
@@ -50,7 +49,7 @@ def find_basis(rows: Rows, bars: Positions, instrument: Instrument, data: Data) 
         if first_fits and last_fits and round(first) == round(last):
             prices, evidence = "raw", "amount / volume lies within the bars"
         else:
-            inflation = inflation_of(rows, with_amount(rows, bars[rows.kept[bars]][:TREND_BARS]))
+            inflation, _ = inflation_of(rows, with_amount(rows, bars[rows.kept[bars]][:TREND_BARS]))
             # An amount that is merely in other units is off by the same throughout.
             told_ex_dates = any(np.isfinite(rows[column][ends[1]]).any() for column in EX_DATE_COLUMNS)
             if not np.isnan(inflation) and (abs(first - last) > 0.005 or not told_ex_dates):
@@ -91,32 +90,45 @@ def scale_of(rows: Rows, bars: Positions) -> tuple[float, bool]:
     return scale, 2 * int(np.count_nonzero(outside)) < len(bars)
 
 
-def inflation_of(rows: Rows, bars: Positions) -> float:
-    """How much further prices move over five bars than amount / volume does. NaN if they do not move together."""
+def inflation_of(rows: Rows, bars: Positions) -> tuple[float, float]:
+    """How much further prices move over five bars than amount / volume does, and that figure's standard error.
+
+    NaN if they do not move together.
+    """
     if len(bars) < 15:
-        return np.nan
+        return np.nan, np.nan
     close = rows["close"][bars]
     middle = (close + sum(np.where(rows[c][bars] > 0, rows[c][bars], close) for c in ("open", "high", "low"))) / 4
     shown, real = (np.log(price[5:] / price[:-5]) for price in (middle, rows["amount"][bars] / rows["volume"][bars]))
     large = np.abs(real) > np.median(np.abs(real))
     ratios = shown[large] / real[large]
-    return float(np.median(ratios)) if large.any() and np.mean(ratios > 0) > 0.8 else np.nan
+    if not large.any() or np.mean(ratios > 0) <= 0.8:
+        return np.nan, np.nan
+    low, median, high = np.quantile(ratios, [0.25, 0.5, 0.75])
+    return float(median), float((high - low) / np.sqrt(len(ratios)))
 
 
 def check_bases(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
-    """Subtracting dividends from earlier prices leaves each move in place, and makes it a larger return."""
-    adjusted, distorted = [], []
+    """Subtracting dividends from earlier prices leaves each move in place, and makes it a larger return.
+
+    Adding them to later prices makes it a smaller one, and so hides losses.
+    """
+    adjusted = []
     for own, basis in zip(bars, bases, strict=True):
-        if len(own) and basis.adjusted:
-            adjusted.append(symbol := rows.symbol(own[0]))
-            if abs(basis.inflation - 1) > LEAST_DISTORTION:
+        if not len(own) or not basis.adjusted:
+            continue
+        adjusted.append(symbol := rows.symbol(own[0]))
+        paid = with_amount(rows, own[rows.kept[own]])
+        for end, part in {"first": paid[:TREND_BARS], "last": paid[-TREND_BARS:]}.items():
+            inflation, error = inflation_of(rows, part)
+            # A bar's mean price is smoother than amount / volume, so sound prices measure a little under 1.
+            if inflation > min(1.02 + 3 * error, MOST_INFLATION) or inflation < 0.9 - 6 * error:
                 problem = (
-                    f"the first returns of {symbol} are about {basis.inflation:.2f} times the real ones that amount / "
-                    f"volume shows, and so is any profit. {RATIO_CURE}"
+                    f"the {end} returns of {symbol} are about {inflation:.2f} times the real ones that amount / "
+                    f"volume shows, and so would any profit or loss be. {RATIO_CURE}"
                 )
-                rows.flag("distorted-returns", own[rows.sound[own]][:1], problem, basis.inflation > MOST_INFLATION)
-                distorted.append((basis.inflation, f"Adjusted by subtraction: {problem}"))
-    rows.notes += [note for _, note in sorted(distorted)[-1:]]
+                rows.flag("distorted-returns", part[rows.sound[part]][:1], problem)
+                break
     if adjusted:
         rows.notes.append(
             f"The prices of {some(adjusted)} are adjusted, so lots, ticks and limits are only near the real ones, "

@@ -18,6 +18,7 @@ from tidecast.market.rules import Mask
 
 MAX_BYTES = 2 * 1024**3
 DATED = r"\W*\d|[A-Za-z]+\W+\d|[A-Za-z]+,? [A-Za-z]+\.? \d"
+FOOTER = "(?i)#|©|(?:(?:data )?source|note|exported|(?:数据|資料)?[来來]源|[注註]) ?[:\uff1a]"
 
 
 @dataclass(frozen=True)
@@ -127,10 +128,23 @@ def is_filler(rows: pd.DataFrame, header: Header, form: Form) -> Mask:
         return np.asarray((key.str.strip() == header.written[form.key]) | (prose & blank.iloc[:, 1:].all(axis=1)))
     if "close" in rows and rows["close"].dtype == float and not rows["close"].hasnans:
         return np.zeros(len(rows), bool)
-    # They have no digit where the date goes, nor where the numbers go.
     codes, distinct = (key.cat.codes, key.cat.categories) if key.dtype == "category" else pd.factorize(key)
     odd: Mask = np.asarray(~distinct.str.match(DATED) | distinct.str.fullmatch(r"\d+ [A-Za-z]{4}\D*"))[codes]
-    for column in form.needed:
-        if column in rows and odd.any():
-            odd[odd] = ~rows[column][odd].astype("str").str.match(r"\W*\d").to_numpy()
+    if odd.any():
+        below = np.logical_and.accumulate(odd[::-1])[::-1]
+        odd[odd] = ~has_data(rows[odd], below[odd], header, form)
     return odd
+
+
+def has_data(undated: pd.DataFrame, below: Mask, header: Header, form: Form) -> Mask:
+    """A figure or a text, which must not be lost for want of a date. `below` is true past the last dated row."""
+    cells = undated.astype("str").fillna("").apply(lambda column: column.str.strip())
+    figures = cells.drop(columns=[*KEYS, "name", "text"], errors="ignore").apply(lambda c: c.str.match(r"\W*\d"))
+    # A footer may count the rows, or add up the volume.
+    found = np.where(below, figures.filter(form.needed).any(axis=1), figures.any(axis=1))
+    if "text" in cells:
+        # A footer's own words may reach this column. It stands apart, or opens with a label such as "Source:".
+        apart = np.logical_or.accumulate(below & (cells == "").all(axis=1).to_numpy())
+        labelled = cells[header.columns[min(header.columns)]].str.match(FOOTER).to_numpy()
+        found |= (cells["text"] != "").to_numpy() & ~(below & (apart | labelled))
+    return np.asarray(found & (cells["date"] != header.written["date"]))

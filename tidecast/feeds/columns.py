@@ -55,6 +55,7 @@ HEADINGS: Headings = {
         "总金额",
     ],
     "pre_close": ["preclose", "precloseprice", "前收盘", "前收盘价", "前收", "昨收", "昨收价", "昨收盘"],
+    "prev_close": ["prevclose"],
     "adj_factor": ["adjfactor", "复权因子"],
     "adj_close": [
         "adjclose",

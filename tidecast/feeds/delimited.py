@@ -28,8 +28,10 @@ NO_FIGURE = [spelling for blank in BLANKS for spelling in (blank, blank.upper(),
 def decode(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """As UTF-8, and what it was."""
     if encoding is None:
-        best = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
-        encoding = best.encoding if best else "utf_8"
+        readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0)
+        # A few bytes read well in several encodings, and seldom in UTF-8 by chance.
+        ranks = [(r.encoding != "utf_8", r.chaos, ENCODINGS.index(r.encoding)) for r in readings]
+        encoding = ENCODINGS[min(ranks)[-1] if ranks else 0]
     try:
         data = data if encoding == "utf_8" and data.isascii() else data.decode(encoding).encode()
     except UnicodeError:

@@ -131,6 +131,12 @@ def read_part(source: Any, name: str, form: Form, data: Data) -> tuple[Table, di
     part = {column: table.numbers(column) for column in form.figures if column in table.rows}
     if "close" not in part:
         part["close"] = part.pop("adj_close")
+    # Only for A-shares is prev_close the exchange's reference price, and not merely the close before.
+    told_otherwise = data.actions is not None or not {"pre_close", "adj_close"}.isdisjoint(part)
+    if "prev_close" in part and not told_otherwise and all(instrument.market == "cn" for instrument in instruments):
+        part["pre_close"] = part["prev_close"]
+        columns = {place: ours.replace("prev_close", "pre_close") for place, ours in table.header.columns.items()}
+        table = replace(table, header=replace(table.header, columns=columns))
     written = table.header.written
     for column in {"amount"} if data.volume_unit else {"amount", "volume"}:
         if column in part and (unit := stated_unit(written[column])) != 1:

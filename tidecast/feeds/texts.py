@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow
-from charset_normalizer import from_bytes
 
 from tidecast.errors import TidecastError
+from tidecast.feeds.cells import MAX_BYTES
+from tidecast.feeds.delimited import decode
 from tidecast.feeds.header import KEYS, Form
+from tidecast.feeds.preamble import MAX_TITLE_LINES
 from tidecast.feeds.table import Table
 from tidecast.feeds.times import read_days
 
-MAX_BYTES, MAX_TITLE_LINES = 2 * 1024**3, 50
 FORM = Form(
     {
         "text": [
@@ -73,12 +74,9 @@ def read_texts(path: Path) -> tuple[Table, pd.DataFrame]:
 
 
 def from_text(path: Path) -> pd.DataFrame:
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "gb18030", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
-        raise TidecastError(f"{path} is not a text file. Save it as CSV or Parquet.")
-    lines = io.TextIOWrapper(io.BytesIO(decoded.raw), decoded.encoding)
+    lines = io.TextIOWrapper(io.BytesIO(decode(str(path), path.read_bytes(), None)[0]), "utf-8")
     for line in range(1, MAX_TITLE_LINES + 1):
-        content = lines.readline(csv.field_size_limit()).lstrip("\ufeff")
+        content = lines.readline(csv.field_size_limit())
         separator = max(",;\t|", key=content.count)
         header = next(csv.reader([content], delimiter=separator, skipinitialspace=True), [])
         if "text" in FORM.locate(header).values():

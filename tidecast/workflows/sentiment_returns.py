@@ -7,11 +7,11 @@ import numpy as np
 from tidecast.errors import TidecastError
 from tidecast.feeds.bars import load_bars
 from tidecast.feeds.news.load import load_headlines
-from tidecast.market.headlines import DecideAt
 from tidecast.models.sentiment.holdout import Marks, gists
 from tidecast.models.sentiment.returns import FEWEST_HEADLINES, fit_outcomes, outcomes, walk_forward_scores
 from tidecast.models.sentiment.svm import Kernel
 from tidecast.workflows.config_file import Settings, load_config
+from tidecast.workflows.forecasting import downloaded
 from tidecast.workflows.sentiment import Lesson
 
 
@@ -21,11 +21,10 @@ def learn_returns(config: Settings, overrides: Sequence[str], kernel: Kernel) ->
     news, training = settings.news, settings.training
     if news is None:
         raise TidecastError("The config has no headlines to learn from. Set news.files or news.archive.")
-    panel = load_bars(settings.data, settings.rules.rulebook())
+    panel = load_bars(downloaded(settings, notes).data, settings.rules.rulebook())
     headlines = load_headlines(news, panel.instruments, panel.market)
-    decide_at: DecideAt = getattr(news, "decide_at", "pre-open")
-    known = outcomes(headlines, panel, training.horizon, decide_at)
-    scores = walk_forward_scores(headlines, panel, training, decide_at, kernel)[known.index]
+    known = outcomes(headlines, panel, training.horizon, news.decide_at)
+    scores = walk_forward_scores(headlines, panel, training, news.decide_at, kernel)[known.index]
     first_telling = known["bar"] == known.groupby(gists(known["text"]))["bar"].transform("min")
     held = first_telling.to_numpy() & ~np.isnan(scores)
     if not held.any():

@@ -28,7 +28,7 @@ class Eastmoney:
         try:
             import akshare
         except ImportError:
-            raise TidecastError('akshare is not installed. Run: pip install "tidecast[akshare]"') from None
+            raise TidecastError("akshare is not installed. Run: pip install akshare") from None
         time.sleep(max(self.next_request - time.monotonic(), 0))
         self.failures += 1
         try:

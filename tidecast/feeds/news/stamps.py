@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from tidecast.feeds.days import EXCEL_EPOCH
 from tidecast.feeds.table import Table
-from tidecast.feeds.times import EXCEL_EPOCH, read_moments
+from tidecast.feeds.times import read_moments
 
 MOMENT = "datetime64[us, UTC]"
 REST_OF_DAY = pd.Timedelta(seconds=86_399)

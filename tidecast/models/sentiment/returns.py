@@ -10,7 +10,7 @@ from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.models import cache
 from tidecast.models.contract import Fit, Rows
-from tidecast.models.dataset import build_dataset
+from tidecast.models.dataset import labels_of
 from tidecast.models.schedule import first_test_date, plan_folds
 from tidecast.models.sentiment.lexicon import shipped
 from tidecast.models.sentiment.scorer import Scorer, fit
@@ -30,8 +30,7 @@ def outcomes(headlines: Headlines, panel: Panel, horizon: int, decide_at: Decide
     The label is the sign of the tradable return beyond the mean of all symbols'. It is that mean's own sign for a
     market-wide headline, and where one symbol is the whole market.
     """
-    data, returns = build_dataset(panel, horizon, ["return_1"]), np.full(panel.close.shape, np.nan)
-    returns[data.days, data.columns] = data.labels
+    returns = np.where(panel.traded, labels_of(panel, horizon), np.nan)
     market, counts = pd.DataFrame(returns).mean(axis=1).to_numpy(), np.isfinite(returns).sum(axis=1)
     beyond = np.column_stack([returns - np.where(counts > 1, market, 0)[:, None], market])
 

@@ -19,7 +19,7 @@ def taught(texts: list[str], teacher: str) -> Labels:
     try:
         from transformers import pipeline
     except ImportError:
-        raise TidecastError('A Hugging Face teacher needs an extra: pip install "tidecast[teacher]"') from None
+        raise TidecastError("A Hugging Face teacher needs transformers. Run: pip install transformers") from None
     try:
         # Neither its code nor a pickle is run.
         classify = pipeline(
