@@ -227,7 +227,9 @@ def test_a_token_is_sent_but_never_kept(serve, server, caplog):
     assert [health.new for health in feeds] == [1, 0]
     assert any(headers["Authorization"] for headers in server.asked)
     news = {"rss": urls, "aliases": {A: "浦发"}}
-    Path("saved.toml").write_text(dump_config(load_config({"news": news})[0])[0], "utf-8")
+    Path("saved.toml").write_text(
+        dump_config(load_config({"data": {"bars": "sample:nasdaq"}, "news": news})[0])[0], "utf-8"
+    )
     with pytest.raises(TidecastError, match=r"news\.rss cannot be used") as refusal:
         load_config({"news": {"rss": "example.com/?key=s3cret"}})
     assert "s3cret" not in f"{feeds} {caplog.text} {refusal.value} {Sources(rss=urls)}"
@@ -316,7 +318,9 @@ def test_akshare(monkeypatch, server):
 
 def test_the_command_keeps_the_archive_beside_the_config(serve):
     Path("project").mkdir()
-    Path("project/config.toml").write_text(f'[data]\nsymbols = "{A}"\n[news]\nrss = "{serve(rss({"title": "x"}))}"\n')
+    Path("project/config.toml").write_text(
+        f'[data]\nsource = "baostock"\nsymbols = "{A}"\n[news]\nrss = "{serve(rss({"title": "x"}))}"\n'
+    )
     done = CliRunner().invoke(app, ["news", "fetch", "project/config.toml"])
     assert (done.exit_code, done.output.splitlines()[0][-7:]) == (0, ": 1 new")
     failed = CliRunner().invoke(app, ["news", "fetch", "project/config.toml", "--set", f"news.rss={serve(b'')}"])

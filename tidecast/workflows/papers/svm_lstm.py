@@ -45,7 +45,8 @@ def run(lab: Lab) -> Findings:
     marks = learn_labels(lab.news, None, "built-in", "linear").marks
     found = (
         f"It agrees with its teacher, the built-in model, on {marks.accuracy:.1%} of {marks.texts:,} held-out "
-        f"headlines. The commonest label has {marks.majority:.1%}."
+        f"headlines. The commonest label has {marks.majority:.1%}. The two share a lexicon, so this says little of "
+        "whether either is right."
     )
     claims.append(Reached("The SVM is 81% accurate", [], reached=marks.accuracy >= ACCURACY, found=found))
     return Findings("the SVM-LSTM paper", prices + fusions, claims, lab.notes)
