@@ -251,6 +251,11 @@ def test_a_headline_without_a_date_is_refused(tmp_path, date, place):
             headlines(tmp_path, *(",".join(row[::step]) for row in [["date", "text"], *rows]))
 
 
+def test_a_file_with_no_date_at_all_is_no_footer(tmp_path):
+    with pytest.raises(TidecastError, match="line 3: the date is 'today'"):
+        headlines(tmp_path, "date,text", "", "today,Up")
+
+
 @pytest.mark.parametrize("footer", ["\nWith thanks, from all of us", "Source: Reuters, AP", "数据来源:东方财富"])
 def test_titles_footers_and_empty_rows_around_headlines_are_skipped(tmp_path, footer):
     rows = [["date", "text"], ["2024-01-12", "Up"], ["", ""], ["date", "text"], ["2024-01-15", "Down"]]

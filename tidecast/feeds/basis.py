@@ -125,7 +125,7 @@ def check_bases(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
             if inflation > min(1.02 + 3 * error, MOST_INFLATION) or inflation < 0.9 - 6 * error:
                 problem = (
                     f"the {end} returns of {symbol} are about {inflation:.2f} times the real ones that amount / "
-                    f"volume shows, and so would any profit or loss be. {RATIO_CURE}"
+                    f"volume shows, as any profit or loss would be. {RATIO_CURE}"
                 )
                 rows.flag("distorted-returns", part[rows.sound[part]][:1], problem)
                 break

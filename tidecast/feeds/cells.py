@@ -131,7 +131,7 @@ def is_filler(rows: pd.DataFrame, header: Header, form: Form) -> Mask:
     codes, distinct = (key.cat.codes, key.cat.categories) if key.dtype == "category" else pd.factorize(key)
     odd: Mask = np.asarray(~distinct.str.match(DATED) | distinct.str.fullmatch(r"\d+ [A-Za-z]{4}\D*"))[codes]
     if odd.any():
-        below = np.logical_and.accumulate(odd[::-1])[::-1]
+        below = np.logical_and.accumulate(odd[::-1])[::-1] & ~odd.all()
         odd[odd] = ~has_data(rows[odd], below[odd], header, form)
     return odd
 
