@@ -1,78 +1,68 @@
-"""`tidecast.backtest` against stock backtrader, from DataFrames in memory to the final equity."""
+"""Tidecast and its peers side by side, each in a process of its own on one core.
 
-import time
-from typing import Any
+python benchmarks/engine.py [W1] [W2] [W3]
 
-import backtrader as bt
-import numpy as np
-import pandas as pd
+The peers are installed in benchmarks/.peers, since vectorbt and PyBroker restrict commercial use.
+"""
 
-import tidecast
+import json
+import os
+import subprocess
+import sys
+import venv
+from functools import cache
+from pathlib import Path
 
-CASH, COMMISSION = 10_000_000, 0.0003
-
-
-class ScoredFeed(bt.feeds.PandasData):
-    lines = ("forecast",)
-    params = (("forecast", "score"),)
-
-
-class TargetWeights(bt.Strategy):
-    def next(self) -> None:
-        value = self.broker.getvalue()
-        scored = [data for data in self.datas if not np.isnan(data.forecast[0])]
-        # Sales first, or stock backtrader would refuse the purchases.
-        for data in sorted(scored, key=lambda data: data.forecast[0] * value > self.broker.getvalue([data])):
-            self.order_target_percent(data, data.forecast[0])
-
-
-def workload(symbols: int, days: int, held: int) -> pd.DataFrame:
-    """Random walks; every fifth day, new weights for `held` symbols picked at random."""
-    random = np.random.default_rng(0)
-    prices = 50 * np.exp(np.cumsum(random.normal(0, 0.005, (2 * days, symbols)), axis=0))
-    scores = np.full((days, symbols), np.nan)
-    ranks = random.random((days // 5, symbols + 1)).argsort(axis=1)[:, :symbols]
-    scores[::5] = np.where(ranks < held, 0.8 / held, 0)
-    names = [f"S_{number:03}" for number in range(symbols)]
-    index = pd.MultiIndex.from_product([pd.bdate_range("1950-01-02", periods=days), names], names=["date", "symbol"])
-    frame = pd.DataFrame({"open": prices[::2].ravel(), "close": prices[1::2].ravel(), "score": scores.ravel()}, index)
-    return frame.assign(high=frame[["open", "close"]].max(axis=1), low=frame[["open", "close"]].min(axis=1))
+HERE = Path(__file__).parent
+PEERS = ["backtrader==1.9.78.123", "vectorbt==1.2.2", "raptorbt==1.2.0", "lib-pybroker==2.0.2"]
+THREADS = ["OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"]
+# Our interface, its workload, the peers, the target, and how far the final equities may differ.
+# Those that size an order at its fill, and not at the close before, drift a little from us over 20,000 fills.
+RACES = [
+    ("built-in", "W1", ["vectorbt", "raptorbt"], 2, 0.01),
+    ("built-in", "W2", ["vectorbt", "raptorbt"], 2, 1e-6),
+    ("built-in", "W3", ["vectorbt", "raptorbt"], 2, 0.01),
+    ("decide", "W1", ["raptorbt callback"], 2, 0.01),
+    ("decide", "W2", ["pybroker"], 10, 0.001),
+    ("backtrader", "W1", ["backtrader"], 5, 1e-6),
+    ("backtrader", "W2", ["backtrader"], 12, 1e-6),
+    ("command", "W2", ["backtrader"], 25, 1e-6),
+]
 
 
-def stock_backtrader(frame: pd.DataFrame) -> float:
-    cerebro = bt.Cerebro(stdstats=False)
-    for _, bars in frame.groupby("symbol"):
-        cerebro.adddata(ScoredFeed(dataname=bars.droplevel("symbol")))
-    cerebro.addstrategy(TargetWeights)
-    cerebro.broker.setcash(CASH)
-    cerebro.broker.setcommission(COMMISSION)
-    cerebro.run()
-    return cerebro.broker.getvalue()
+@cache
+def peers_python() -> Path:
+    python = HERE / ".peers" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        venv.create(HERE / ".peers", with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True, stderr=subprocess.DEVNULL)
+    return python
 
 
-def ours(frame: pd.DataFrame, strategy: Any) -> float:
-    account = tidecast.Account(cash=CASH, commission=COMMISSION, min_commission=0, slippage=0)
-    config = {"data": {"bars": frame}, "model": tidecast.Scores(path=frame), "strategy": strategy, "account": account}
-    return tidecast.backtest(config).summary["final_equity"]
+@cache
+def race(python: Path | str, script: str, entrant: str, workload: str) -> tuple[float, float]:
+    """Its CPU seconds, and its final equity."""
+    name, *options = entrant.split()
+    environment = os.environ | {f"{library}_NUM_THREADS": "1" for library in THREADS}
+    output = subprocess.check_output([python, HERE / script, name, workload, *options], env=environment, text=True)
+    return tuple(json.loads(output.splitlines()[-1]))
 
 
 def main() -> None:
-    routes = {
-        "stock backtrader": stock_backtrader,
-        "backtrader.Strategy": lambda frame: ours(frame, TargetWeights),
-        "built-in strategy": lambda frame: ours(frame, "weights"),
-    }
-    for route in routes.values():
-        route(workload(2, 10, 1))
-    for symbols, days, held in [(1, 20_000, 1), (300, 2_500, 30)]:
-        print(f"{symbols} x {days:,} bars")
-        frame, results = workload(symbols, days, held), []
-        for name, route in routes.items():
-            start = time.process_time()
-            results.append((route(frame), time.process_time() - start))
-            (expected, slow), (equity, seconds) = results[0], results[-1]
-            print(f"  {name:20} {seconds:6.2f} s  {slow / seconds:6.1f}x  final equity {equity:,.2f}")
-            assert abs(equity / expected - 1) < 1e-5, "the equities differ, so this was not the same work"
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    for interface, workload, peers, target, tolerance in RACES:
+        if sys.argv[1:] and workload not in sys.argv:
+            continue
+        seconds, equity = race(sys.executable, "ours.py", interface, workload)
+        with_rules, _ = race(sys.executable, "ours.py", f"{interface} cn", workload)
+        print(f"{interface}, {workload}: {seconds:.3f} s; {with_rules:.3f} s with the A-share rules. Target {target}x")
+        for peer in peers:
+            theirs, their_equity = race(peers_python(), "peers.py", peer, workload)
+            apart = abs(equity / their_equity - 1)
+            print(f"  {peer:18} {theirs:7.3f} s  {theirs / seconds:5.2f}x  equities {apart:.0e} apart", flush=True)
+            resizes = (peer, workload) != ("raptorbt", "W2")
+            assert apart < tolerance or not resizes, "the equities differ, so this was not the same work"
 
 
 if __name__ == "__main__":

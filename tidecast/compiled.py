@@ -36,3 +36,8 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
             numba.config.CACHE_DIR = chosen
 
     return decorate
+
+
+def direct(function: Function, *like: Any) -> Function:
+    """Its machine code for arguments like these. A call to that skips the microseconds spent on finding their types."""
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, like))))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
@@ -20,5 +21,5 @@ def progress_bar(description: str, total: int | None = None) -> Iterator[Callabl
         disable=not console.is_terminal and not (console.is_jupyter and total),
         redirect_stdout=sys.stdout.isatty(),
     ) as progress:
-        task = progress.add_task(description, total=total)
-        yield lambda: progress.advance(task)
+        task, steps, stride = progress.add_task(description, total=total), count(1), (total or 0) // 500 + 1
+        yield lambda: None if next(steps) % stride else progress.advance(task, stride)

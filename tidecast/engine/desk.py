@@ -15,8 +15,11 @@ from tidecast.engine.risk import Risk, limit_risk, open_risk, unscaled
 from tidecast.engine.sizing import tradable
 from tidecast.engine.structs import Record, shared
 from tidecast.engine.tape import terms_of
+from tidecast.errors import TidecastError
 from tidecast.market.rules import Dates, Floats
 from tidecast.strategies.contract import SYMBOL, Policy, State
+
+ONE_EACH = "decide must return one target for each symbol: a finite share of equity, or NaN to hold."
 
 
 @dataclass
@@ -87,7 +90,11 @@ def brief(desk: Desk) -> tuple[Floats, Floats, State]:
 def act(desk: Desk, targets: Floats) -> None:
     books, scores = desk.books, desk.scores
     tape, bar = books.tape, books.bar
-    equity = max(books.balances[bar].equity, 0) / UNIT
+    equity, sound = max(books.balances[bar].equity, 0) / UNIT, len(targets) == len(scores)
+    for target in targets:
+        sound &= not np.isinf(target)
+    if not sound:
+        raise TidecastError(ONE_EACH)
     targets = limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
     members, marks = tape.members, tape.mark
     for column, position in enumerate(books.positions):

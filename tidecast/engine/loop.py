@@ -11,9 +11,9 @@ from numba import typeof, types
 from numba.core.errors import NumbaError, NumbaExperimentalFeatureWarning
 from numba.extending import is_jitted
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, direct
 from tidecast.engine.books import Office
-from tidecast.engine.desk import Desk, act, brief, open_desk
+from tidecast.engine.desk import ONE_EACH, Desk, act, brief, open_desk
 from tidecast.engine.exchange import run_bar
 from tidecast.engine.statement import Statement, draw_up
 from tidecast.errors import TidecastError, suggest
@@ -21,17 +21,12 @@ from tidecast.market.rules import Floats
 from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy, State
 from tidecast.usercode import describe_failure
 
-ONE_EACH = "decide must return one target for each symbol: a share of equity, or NaN to hold."
-
 
 def run_bars(decide: Decide, desk: Desk) -> None:
     books = desk.books
     while books.bar + 1 < len(books.balances):
         forecasts, holdings, state = brief(desk)
-        targets = decide(forecasts.copy(), holdings.copy(), state)
-        if len(targets) != len(forecasts):
-            raise TidecastError(ONE_EACH)
-        act(desk, targets)
+        act(desk, decide(forecasts.copy(), holdings.copy(), state))
         run_bar(books)
 
 
@@ -42,16 +37,35 @@ def compiled_loop(desk: Any) -> Any:
 
 
 def run_strategy(policy: Policy, office: Office, forecasts: Floats) -> Statement:
+    desk = open_desk(office, forecasts, policy)
     if is_jitted(policy.decide):
-        desk = open_desk(office, forecasts, policy)
         with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
             compiled_loop(typeof(desk))(checked(policy.decide), desk)
     else:
-        step = stepper(policy, office, forecasts)
-        for _ in range(office.first + 1, len(office.balances)):
-            step()
-            run_bar(office.books)
+        run_bars_from_python(policy, office, desk)
     return draw_up(office, len(office.balances) - 1)
+
+
+@compiled()
+def take_turn(desk: Desk, targets: Floats) -> float:
+    """Acts, settles the next bar and renews the briefing in place. Returns its minimum commission."""
+    act(desk, targets)
+    run_bar(desk.books)
+    return brief(desk)[2].min_commission
+
+
+def run_bars_from_python(policy: Policy, office: Office, desk: Desk) -> None:
+    """With one compiled call a bar, which hands back no arrays: each of those would cost more than the bar."""
+    scores, holdings, (memory, symbols, _, prices, _, commission, least) = brief(desk)
+    turn, costs, columns = direct(take_turn, desk, scores), list(office.schedule.round_trips()), columns_of(office)
+    span = slice(office.first, -1)
+    for date, era in zip(office.panel.dates[span].astype("M8[s]"), office.schedule.eras[span].tolist(), strict=True):
+        state = State(memory, symbols, date, prices.copy(), costs[era], commission, least)
+        least = turn(desk, consult(policy, scores, holdings, state, columns))
+
+
+def columns_of(office: Office) -> dict[str, int]:
+    return {symbol: column for column, symbol in enumerate(office.panel.symbols)}
 
 
 def checked(decide: Any) -> Any:
@@ -66,35 +80,40 @@ def checked(decide: Any) -> Any:
 
 def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], None]:
     """Makes one decision from Python at each call."""
-    desk = open_desk(office, forecasts, policy)
-    columns = {symbol: column for column, symbol in enumerate(office.panel.symbols)}
+    desk, columns = open_desk(office, forecasts, policy), columns_of(office)
 
-    return lambda: act(desk, consult(policy, *brief(desk), columns))
+    def step() -> None:
+        scores, holdings, state = brief(desk)
+        act(desk, consult(policy, scores, holdings, state._replace(prices=state.prices.copy()), columns))
+
+    return step
 
 
 def consult(policy: Policy, scores: Floats, holdings: Floats, state: State, columns: dict[str, int]) -> Floats:
     try:
         # Copies, since a strategy may keep what it is given.
-        answer = policy.decide(scores.copy(), holdings.copy(), state._replace(prices=state.prices.copy()))
-        return as_targets(answer, columns)
+        return as_targets(policy.decide(scores.copy(), holdings.copy(), state), columns)
     except Exception as error:
         day = str(state.date).removesuffix("T00:00:00")
         raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
 
 
 def as_targets(answer: Any, columns: dict[str, int]) -> Floats:
+    targets = np.array(answer, float) if type(answer) in (np.ndarray, list) else by_symbol(answer, columns)
+    if targets.shape != (len(columns),):
+        raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
+    return targets
+
+
+def by_symbol(answer: Any, columns: dict[str, int]) -> Floats:
     if isinstance(answer, pd.Series):
         answer = answer.rename(dict(enumerate(columns))).to_dict()  # by label, since it may have been sorted
-    if answer is None or isinstance(answer, Mapping):
-        targets = np.full(len(columns), HOLD)
-        for symbol, target in (answer or {}).items():
-            if symbol not in columns:
-                raise TidecastError(
-                    f"decide gave a target for {symbol}, which has no bars. {suggest(str(symbol), columns)}"
-                )
-            targets[columns[symbol]] = target
-    else:
-        targets = np.array(answer, float, ndmin=1)
-    if targets.shape != (len(columns),) or np.isinf(targets).any():
-        raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
+    if not (answer is None or isinstance(answer, dict | Mapping)):
+        return np.array(answer, float, ndmin=1)
+    targets = np.array([HOLD] * len(columns))
+    for symbol, target in (answer or {}).items():
+        if symbol not in columns:
+            cure = suggest(str(symbol), columns)
+            raise TidecastError(f"decide gave a target for {symbol}, which has no bars. {cure}")
+        targets[columns[symbol]] = target
     return targets

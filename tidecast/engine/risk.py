@@ -45,7 +45,7 @@ def unscaled(risk: Risk, holdings: Floats, adjusted: Floats, bar: int) -> Floats
     for column in range(len(wanted)):
         drifted = wanted[column] * (1 + move(adjusted, bar, column)) / max(growth, 0.01)
         wanted[column] = drifted if drifted * holdings[column] > 0 else holdings[column]
-    return wanted.copy()
+    return wanted
 
 
 @compiled()

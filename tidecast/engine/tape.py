@@ -11,7 +11,7 @@ from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
 from tidecast.engine.structs import Record, Records, record
 from tidecast.engine.terms import Schedule
-from tidecast.market.panel import ENOUGH_BARS, RECENT_BARS, Panel, trailing_sum
+from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats, Mask
 
 MONTH = 31  # in `month_day`, by which holding periods are counted
@@ -46,7 +46,7 @@ class Tape:
     floor: Floats
     ceiling: Floats
     at_close: Mask
-    blind: Mask  # where the bar hides its gap or its range, and so where a stop was hit
+    blind: Mask
     members: Mask
     # As in Schedule.
     groups: NDArray[np.int64]
@@ -86,8 +86,6 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
     moments["second"] = panel.dates.astype("datetime64[s]").astype(np.int64)
     moments["month_day"] = MONTH * months.astype(np.int64) + (panel.days - months).astype(np.int64)
     actions = np.concatenate([ex_dates(panel), delistings(panel, account)])
-    at_close = panel.fills_at_close
-    long_stale = at_close & (trailing_sum(at_close, RECENT_BARS) >= ENOUGH_BARS) if at_close.any() else at_close
     return Tape(
         moments,
         actions[np.argsort(actions["bar"], kind="stable")],
@@ -98,8 +96,8 @@ def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
         np.nan_to_num(panel.last_close),
         panel.volume,
         *panel.limits,
-        at_close,
-        long_stale | panel.false_opens | np.isnan(panel.high) | np.isnan(panel.low),
+        panel.fills_at_close,
+        panel.blind,
         panel.members,
         schedule.groups,
         schedule.terms,

@@ -109,31 +109,27 @@ class Panel:
         return bars + 1, columns, self.factor[bars + 1, columns] / self.factor[bars, columns]
 
     @cached_property
+    def opens_judged(self) -> tuple[Mask, ...]:
+        from tidecast.market.opens import judge_opens
+
+        # An index opens before most of its stocks do, so its gaps must be larger to be believed.
+        least_gaps = np.array([0.15 if instrument.board == "index" else 0.03 for instrument in self.instruments])
+        return judge_opens(self.open, self.high, self.low, self.close, least_gaps)
+
+    @property
     def false_opens(self) -> Mask:
         """Missing, out of range, or for a long time copied from the bar's own close."""
-        false = self.traded & (np.isnan(self.open) | (self.open > self.high) | (self.open < self.low))
-        moved = self.high > self.low
-        copied = moved & (self.open == self.close)
-        for column in np.flatnonzero(copied.sum(axis=0) >= ENOUGH_BARS):
-            bars = np.flatnonzero(moved[:, column])
-            copies, seen = (
-                trailing_sum(copied[bars, column], RECENT_BARS),
-                np.minimum(np.arange(len(bars)) + 1, RECENT_BARS),
-            )
-            false[bars, column] |= copied[bars, column] & (copies >= np.maximum(0.9 * seen, ENOUGH_BARS))
-        return np.asarray(false)
+        return self.opens_judged[0]
 
-    @cached_property
+    @property
     def fills_at_close(self) -> Mask:
         """Where the open is no price that anyone traded at: false, or tied to the last close."""
-        stale = np.zeros_like(self.traded)
-        for column, instrument in enumerate(self.instruments):
-            days = np.flatnonzero(self.traded[:, column])
-            close = self.close[days, column]
-            # An index opens before most of its stocks do, so its gaps must be larger to be believed.
-            least_gap = 0.15 if instrument.board == "index" else 0.03
-            stale[days, column] = stale_opens(self.open[days, column], close, least_gap)
-        return stale | self.false_opens
+        return self.opens_judged[1]
+
+    @property
+    def blind(self) -> Mask:
+        """Where the bar hides its gap or its range, and so where a stop was hit."""
+        return self.opens_judged[2]
 
     @cached_property
     def fill_price(self) -> Floats:
@@ -203,22 +199,3 @@ def carry_forward(values: Floats, in_place: bool = False) -> Floats:
     for bar in np.flatnonzero(missing[1:].any(axis=1)):
         np.copyto(filled[bar + 1], filled[bar], where=missing[bar + 1])
     return filled
-
-
-def trailing_sum(values: Floats | Mask, length: int) -> Floats:
-    """Over each entry and those before it, `length` in all, or as many as there are."""
-    sums = np.cumsum(values, axis=0, dtype=float)
-    sums[length:] -= sums[:-length].copy()
-    return sums
-
-
-def stale_opens(opens: Floats, closes: Floats, least_gap: float) -> Mask:
-    """Judged by what is known at each open."""
-    missing = np.isnan(opens)
-    gaps = np.abs(np.where(missing[1:], closes[1:], opens[1:]) / closes[:-1] - 1)
-    earlier_moves = np.append(0, np.abs(closes[1:] / closes[:-1] - 1))[:-1]
-    seen = np.minimum(np.arange(1, len(closes)), RECENT_BARS)
-    # A cheap stock opens unchanged on up to three days in four, and still gaps when there is news.
-    copies = (gaps == 0) & (trailing_sum(gaps == 0, RECENT_BARS) >= 0.9 * seen)
-    faint = trailing_sum(gaps, RECENT_BARS) < least_gap * trailing_sum(earlier_moves, RECENT_BARS)
-    return np.asarray(missing | np.append(False, copies | (faint & (seen >= ENOUGH_BARS))))

@@ -9,9 +9,11 @@ from typing import Any, NoReturn
 import backtrader as bt
 import numpy as np
 
+from tidecast.compiled import direct
 from tidecast.engine.books import Office, entries
 from tidecast.engine.cerebro import guards, tickets
 from tidecast.engine.cerebro.feed import Feed, stamps
+from tidecast.engine.cerebro.lean import new_order, snapshot
 from tidecast.engine.cerebro.mirror import Commission, Entry, as_entry, in_shares, show_event, show_outcome
 from tidecast.engine.exchange import run_bar
 from tidecast.engine.money import SHARE, UNIT
@@ -21,8 +23,6 @@ from tidecast.engine.statement import Statement, draw_up
 from tidecast.errors import TidecastError
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
-
-ORDER_TERMS = {"price", "exectype", "valid", "tradeid", "oco", "trailamount", "trailpercent", "parent", "transmit"}
 
 
 class Broker(bt.BrokerBase):
@@ -34,6 +34,7 @@ class Broker(bt.BrokerBase):
         super().__init__()
         self.panel, self.account, self.forecasts, self.first = panel, account, forecasts, first
         self.symbols, self.stamps = panel.symbols, stamps(panel)
+        self.lacks_members = (~panel.members.all(axis=1)).tolist()
         self.startingcash = self.cash = self.value = account.cash
         self.positions: dict[Any, Any] = defaultdict(bt.Position)
         self.running, self.bar = False, -1
@@ -114,10 +115,7 @@ class Broker(bt.BrokerBase):
             raise TidecastError(f"cannot order {size} of {data._name}, which has not listed. Wait for len(data) > 0.")
         if data.bar > self.bar:
             raise TidecastError("this order would fill on a bar that it has already seen. Do not use cheat=True.")
-        order = kind(
-            owner=owner, data=data, size=size, pricelimit=plimit, **{k: terms[k] for k in ORDER_TERMS & set(terms)}
-        )
-        order.addinfo(**{key: value for key, value in terms.items() if key not in ORDER_TERMS})
+        order = new_order(kind, terms | {"owner": owner, "data": data, "size": size, "pricelimit": plimit})
         order.addcomminfo(self.getcommissioninfo(data))
         self.owners[data.column] = owner
         return order
@@ -136,7 +134,7 @@ class Broker(bt.BrokerBase):
         orphaned = order.parent and not parent and not order.parent.executed.size
         number = 0 if self.bar < self.first or orphaned else self.place(order, parent)
         (order.submit if number else order.reject)(self)
-        self.notifications.append(order.clone())
+        self.notifications.append(snapshot(order))
         if number:
             self.working[number], self.numbers[order.ref] = order, number
             self.catch_up(order.data.column)
@@ -188,7 +186,7 @@ class Broker(bt.BrokerBase):
         if entry.done and self.working.pop(entry.order, None):
             del self.numbers[order.ref]
         if entry.done or entry.shares:
-            self.notifications.append(order.clone())
+            self.notifications.append(snapshot(order))
 
     # The run
 
@@ -204,6 +202,7 @@ class Broker(bt.BrokerBase):
     def start(self) -> None:
         self.feeds = own_feeds(self)
         self.office = self.open_office()
+        self.settle_to = direct(tickets.settle_to, self.office.books, 0)
         self.comminfo.update({feed._name: Commission(feed, self.account.commission) for feed in self.feeds.values()})
         self.positions.clear()
         self.working: dict[int, Any] = {}  # by the exchange's id
@@ -223,25 +222,25 @@ class Broker(bt.BrokerBase):
         for order in self.working.values():
             if order.status == order.Submitted:
                 order.accept(self)
-                self.notifications.append(order.clone())
+                self.notifications.append(snapshot(order))
         self.settle(self.upcoming)
         self.upcoming = next(self.bars, None)
         for order in self.working.values():
             if order.exectype >= order.StopTrail and not order.parent:
                 order.trailadjust(order.data.close[0])  # for those who read order.created.price
-        for column in np.flatnonzero(self.held() > self.panel.members[self.bar]).tolist():
+        outside = self.lacks_members[self.bar] and np.flatnonzero(self.held() > self.panel.members[self.bar]).tolist()
+        for column in outside or ():
             if self.feeds[column].bar == self.bar:
                 self.feeds[column].forecast[0] = self.forecasts[self.bar, column]  # held, though out of the index
 
     def settle(self, last: int) -> None:
-        unsettled, self.bar = range(max(self.bar, self.first) + 1, last + 1), last
-        for bar in unsettled:
-            if bar > unsettled.start:
-                self.on_idle_bar()
-            run_bar(self.office.books)
-        cash, equity, _ = self.office.balances[last].tolist()
+        start, self.bar, books = max(self.bar, self.first) + 1, last, self.office.books
+        for _ in range(start, last):
+            run_bar(books)
+            self.on_idle_bar()
+        cash, equity, count = self.settle_to(books, last)
         self.cash, self.value = cash / UNIT, equity / UNIT
-        if last >= self.first:
+        if last >= self.first and count > self.seen:
             self.catch_up()
 
     def supervise(self) -> None:

@@ -1,5 +1,6 @@
-"""A feed that cannot be read ahead, because no bar is in it until its time comes."""
+"""A feed that cannot be read ahead."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
+from tidecast.engine.cerebro.guards import Window
 from tidecast.errors import TidecastError, suggest
 from tidecast.market.panel import Panel, carry_forward
 from tidecast.market.rules import Floats
@@ -42,7 +44,8 @@ class Feed(bt.feed.DataBase):
         except ValueError:
             raise TidecastError(f"The broker's bars have no {symbol}. {suggest(symbol, panel.symbols)}") from None
         self.exchange, self._name = broker, panel.symbols[column]
-        self.scale, self.bar = 1.0, -1  # of the bar that it shows: its prices over the raw ones, and its number
+        # Of the bar that it shows: its prices over the raw ones, and its number in the panel and in the lines.
+        self.scale, self.bar, self.place = 1.0, -1, -1
         self.survey()
 
         if panel.intraday:
@@ -71,7 +74,10 @@ class Feed(bt.feed.DataBase):
         super().start()
         if self.getenvironment().broker is not self.exchange:
             raise TidecastError(f"The feed {self._name} needs the broker that it was made from, as cerebro.broker.")
-        self._buffers, self.bar = list(self.lines.itersize()), -1
+        self.bar = self.place = -1
+        for name in self.getlinealiases():
+            line = vars(self)[name] = getattr(self.lines, name)  # which saves a failed lookup at each use
+            line.__class__, line.feed = Window, self
         self.tabulate()
 
     def tabulate(self) -> None:
@@ -89,20 +95,20 @@ class Feed(bt.feed.DataBase):
             "member": members,
             "datetime": broker.stamps,
         }
-        self._bars = np.column_stack([*(values[name] for name in self.getlinealiases()), self._scales])
+        for name, figures in values.items():
+            getattr(self, name).values = array("d", figures[self._shows].astype(float, copy=False).tobytes())
+        self._scales_shown = array("d", np.where(self._shows, self._scales, 0).tobytes())
 
     def next(self, datamaster: Any = None, ticks: bool = True) -> bool:
         bar = self.exchange.upcoming
-        if bar is None or not self._shows[bar]:
+        if bar is None or not (scale := self._scales_shown[bar]):
             return False
-        *values, self.scale = self._bars[bar].tolist()
-        self.bar = bar
-        for line, value in zip(self._buffers, values, strict=True):
-            # What line.forward(value) does, in a third of the time.
-            line.array.append(value)
-            line._idx += 1
-            line.lencount += 1
+        self.scale, self.bar = scale, bar
+        self.place += 1
         return True
+
+    def __len__(self) -> int:
+        return self.place + 1
 
     def buflen(self) -> int:
         """As if every bar to come had trade, so that `len(data) == data.buflen()` still marks the last."""
@@ -117,13 +123,13 @@ class Feed(bt.feed.DataBase):
     @contextmanager
     def in_raw_prices(self) -> Iterator[None]:
         """Today's, for a sizer, which divides cash by a price to get shares."""
-        adjusted = [(line := getattr(self.lines, name), line[0]) for name in PRICES]
+        adjusted = [(line := getattr(self, name), line[0]) for name in PRICES if len(self)]
         for line, price in adjusted:
-            line.array[line.idx] = self.raw(price)
+            line[0] = self.raw(price)
         scale, self.scale = self.scale, 1.0
         try:
             yield
         finally:
             self.scale = scale
             for line, price in adjusted:
-                line.array[line.idx] = price
+                line[0] = price

@@ -31,6 +31,46 @@ class History(array):  # type: ignore[type-arg]
             array.__setitem__(self, index, value)
 
 
+class Window(bt.LineBuffer):
+    """A feed's line. It holds every bar, and shows those up to the feed's own, so that a new bar costs it nothing."""
+
+    feed: Any
+    values: "array[float]"
+
+    def __getitem__(self, ago: int) -> float:
+        if ago > 0:
+            raise IndexError(FUTURE)
+        place = self.feed.place + ago
+        return self.values[place] if place >= 0 else math.nan
+
+    def __setitem__(self, ago: int, value: float) -> None:
+        self.array[self.idx + ago] = value
+
+    def __len__(self) -> int:
+        return int(self.feed.place + 1)
+
+    def get(self, ago: int = 0, size: int = 1) -> Any:
+        if ago > 0:
+            raise IndexError(FUTURE)
+        stop = self.feed.place + ago + 1
+        return self.values[stop - size : stop] if stop >= size else self.values[:0]
+
+    def datetime(self, ago: int = 0, tz: Any = None, naive: bool = True) -> Any:
+        return bt.num2date(self[ago], tz or self._tz, naive)
+
+    def date(self, ago: int = 0, tz: Any = None, naive: bool = True) -> Any:
+        return self.datetime(ago, tz, naive).date()
+
+    def time(self, ago: int = 0, tz: Any = None, naive: bool = True) -> Any:
+        return self.datetime(ago, tz, naive).time()
+
+    def reset(self) -> None:
+        """The feed does that."""
+
+    idx = property(lambda self: self.feed.place)
+    array = property(lambda self: memoryview(self.values)[: self.feed.place + 1])
+
+
 def family(holder: Any) -> Iterator[Any]:
     """A feed, strategy or indicator, and all the indicators inside it."""
     yield holder
@@ -39,7 +79,8 @@ def family(holder: Any) -> Iterator[Any]:
 
 
 def buffers(holder: Any) -> list[Any]:
-    return [line for member in family(holder) for line in member.lines if isinstance(line, bt.LineBuffer)]
+    lines = (line for member in family(holder) for line in member.lines)
+    return [line for line in lines if isinstance(line, bt.LineBuffer) and not isinstance(line, Window)]
 
 
 def guard(holder: Any) -> None:

@@ -18,7 +18,7 @@ from tidecast.engine.cerebro import tickets
 from tidecast.engine.cerebro.broker import Broker
 from tidecast.engine.cerebro.feed import stamps
 from tidecast.engine.cerebro.mirror import Entry, as_entry
-from tidecast.engine.cerebro.run import Progress, assemble, explain
+from tidecast.engine.cerebro.run import assemble, explain
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.money import UNIT
 from tidecast.market.panel import Panel
@@ -33,9 +33,8 @@ class Step:
     equity: int
     settled: list[Entry] = field(default_factory=list)
     decided: list[Entry] = field(default_factory=list)
-    orders: dict[tuple[int, int, int], list[int]] = field(
-        default_factory=lambda: defaultdict(list)
-    )  # column, kind, side
+    # The ids of those placed, by column, kind and side.
+    orders: dict[tuple[int, int, int], list[int]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Dismissed(BaseException):
@@ -65,6 +64,7 @@ class PaperBroker(Broker):
     def extend(self, panel: Panel, forecasts: Floats, step: Step, office: Office) -> None:
         self.panel, self.forecasts, self.stamps, self.office = panel, forecasts, stamps(panel), office
         self.steps[len(self.stamps) - 1], self.before = step, len(entries(office.books, 0))
+        self.lacks_members.append(not panel.members[-1].all())
         for feed in self.feeds.values():
             feed.survey()
             feed.tabulate()
@@ -105,7 +105,7 @@ class Running:
 
     def __init__(self, strategy: Any, parameters: dict[str, Any], broker: PaperBroker, settings: Backtrader) -> None:
         self.broker, self.cerebro = broker, assemble(strategy, parameters, broker, settings)
-        self.cerebro.addanalyzer(Progress, self.wait_for_more)
+        self.cerebro.after_bar = self.wait_for_more
         self.goes_on: SimpleQueue[bool] = SimpleQueue()
         self.outcomes: SimpleQueue[Exception | None] = SimpleQueue()
         threading.Thread(target=self.run, daemon=True).start()

@@ -9,6 +9,7 @@ import numpy as np
 
 from tidecast.engine.cerebro.broker import Broker
 from tidecast.engine.cerebro.feed import Feed
+from tidecast.engine.cerebro.lean import LeanCerebro
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.loop import stepper
 from tidecast.errors import TidecastError, suggest
@@ -36,11 +37,6 @@ class Targets(bt.Strategy):
             self.decide()
 
 
-class Progress(bt.Analyzer):
-    def __init__(self, advance: Callable[[], None]) -> None:
-        self.next = advance
-
-
 def is_strategy(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, bt.Strategy)
 
@@ -52,9 +48,8 @@ def parameters_of(kind: Any) -> list[str]:
 def assemble(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> Any:
     if strategy.next_open is not bt.Strategy.next_open:
         raise TidecastError("next_open would trade at an open that it has seen. Move its orders to next.")
-    cerebro = bt.Cerebro(stdstats=False)
+    cerebro = LeanCerebro()
     cerebro.broker = broker
-    cerebro.addobserver(bt.observers.Broker)  # of the default ones, the only one that analyzers read
     for symbol in broker.symbols:
         cerebro.adddata(Feed(broker, symbol))
     cerebro.addstrategy(strategy, **parameters)
@@ -69,14 +64,14 @@ def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, se
     """Returns what each analyzer found."""
     cerebro = assemble(strategy, parameters, broker, settings)
     with progress_bar(f"Running {strategy.__name__}", len(broker.stamps)) as advance:
-        cerebro.addanalyzer(Progress, advance)
+        cerebro.after_bar = advance
         try:
             (ran,) = cerebro.run()
         except Exception as error:
             raise explain(error, broker.panel, broker.bar) from error
     if broker.upcoming is not None:
         raise TidecastError("the strategy stopped Cerebro before the last bar. Set data.end instead.")
-    return {name: as_json(found.get_analysis()) for name, found in ran.analyzers.getitems() if name != "progress"}
+    return {name: as_json(found.get_analysis()) for name, found in ran.analyzers.getitems()}
 
 
 def add(adder: Callable[..., None], table: Mapping[str, Any], base: type, library: Any, strategy: type) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from tidecast.compiled import compiled
 from tidecast.engine.blotter import end, find, place, place_at_market
 from tidecast.engine.books import Books
+from tidecast.engine.exchange import run_bar
 from tidecast.engine.money import MAX_UNITS, SHARE
 from tidecast.engine.orders import NEVER, Kind, Reason
 from tidecast.engine.tape import terms_of
@@ -46,7 +47,7 @@ def prices_of(order: Any) -> Prices:
 
 
 def lifetime_of(order: Any) -> tuple[int, bool]:
-    """Its last moment, and whether it is a day order. A daily bar's is midnight, so the whole of its last date counts."""
+    """Its last moment, and whether it is a day order. A daily bar's is midnight, so all of its last date counts."""
     if order.p.valid is None:
         return NEVER, False
     if order.p.valid in (0, timedelta()):
@@ -84,3 +85,11 @@ def send(
 @compiled()
 def withdraw(books: Books, number: int) -> None:
     end(books, books.orders[find(books, number)], Reason.CANCELLED.value)
+
+
+@compiled()
+def settle_to(books: Books, bar: int) -> tuple[int, int, int]:
+    """That bar's cash and equity, and the length of the journal."""
+    if books.bar < bar:
+        run_bar(books)
+    return books.balances[bar].cash, books.balances[bar].equity, books.entry_count

@@ -1,0 +1,70 @@
+"""Cerebro and its orders, without the work that only live feeds and its own broker need."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import backtrader as bt
+
+
+class LeanCerebro(bt.Cerebro):
+    """For our feeds alone, which share one clock. `after_bar` is called once the strategy has had each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.p.stdstats = False
+        self.addobserver(Purse, obsname="broker")  # of the default ones, the only one that analyzers read
+        self.after_bar: Callable[[], object] = lambda: None
+
+    def _runnext(self, strategies: list[Any]) -> None:
+        (strategy,), broker, feeds = strategies, self.broker, self.datas
+        while broker.upcoming is not None and not self._event_stop:
+            for feed in feeds:
+                feed.next()
+            stamp = broker.stamps.item(broker.upcoming)
+            strategy._clk_update = partial(append, strategy.lines.lines[0], stamp)
+            if self._timerscheat:
+                self._check_timers(strategies, stamp, cheat=True)
+            self._brokernotify()
+            if self._timers:
+                self._check_timers(strategies, stamp)
+            strategy._next()
+            self.after_bar()
+
+
+class Purse(bt.observers.Broker):
+    def _next(self) -> None:
+        cash, value = self.lines.lines
+        append(cash, self._owner.broker.cash)
+        append(value, self._owner.broker.value)
+
+
+def append(line: Any, value: float) -> None:
+    """What `line.forward(value)` does, in a third of the time."""
+    line.array.append(value)
+    line._idx += 1
+    line.lencount += 1
+
+
+@cache
+def defaults_of(kind: Any) -> dict[str, Any]:
+    return dict(kind.params._getitems())
+
+
+def new_order(kind: Any, terms: dict[str, Any]) -> Any:
+    """As `kind(**terms)`, with each term also an attribute: backtrader finds them only after a failed lookup."""
+    order, params, defaults = object.__new__(kind), kind.params(), defaults_of(kind)
+    info = {key: terms.pop(key) for key in terms.keys() - defaults.keys()}
+    vars(params).update(terms)
+    order.__dict__ = defaults | terms | {"p": params, "params": params}
+    order.__init__()
+    order.info.update(info)
+    return order
+
+
+def snapshot(order: Any) -> Any:
+    """As `order.clone()`, which goes through the pickle protocol."""
+    order.executed.markpending()
+    twin, executed = object.__new__(type(order)), object.__new__(type(order.executed))
+    twin.__dict__, executed.__dict__ = vars(order) | {"executed": executed}, vars(order.executed).copy()
+    return twin
