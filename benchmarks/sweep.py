@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import tidecast
-from tidecast.workflows.sweep import sweep
 
 BARS, LATER, THRESHOLDS = 5000, 100, np.linspace(-0.5, 0.5, 1000)
 
@@ -28,7 +27,7 @@ def config_for(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def run(frame: pd.DataFrame, thresholds: np.ndarray) -> pd.Series:
-    swept = sweep(config_for(frame), {"strategy.threshold": thresholds}, split=frame["date"][BARS])
+    swept = tidecast.sweep(config_for(frame), {"strategy.threshold": thresholds}, split=frame["date"][BARS])
     return swept.table["sharpe"]
 
 

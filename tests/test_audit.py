@@ -11,7 +11,6 @@ import tidecast
 from tidecast.cli import app
 from tidecast.models import features
 from tidecast.models.fitting import Fitter
-from tidecast.workflows.audit import audit
 
 BARS = random_walk(0, 700, symbol="AAPL")
 CLOSE = BARS["close"]
@@ -20,7 +19,7 @@ AHEAD = (BARS["open"].shift(-2) / BARS["open"].shift(-1) - 1).fillna(0).set_axis
 
 def audited(bars=BARS, **sections):
     config = {"data": {"bars": bars, "market": "plain"}, "model": {"name": "ridge", "window": 2}}
-    return audit(config | {"training": {"test_start": "2016-01-04", "refit": "never"}} | sections, cuts=2)
+    return tidecast.audit(config | {"training": {"test_start": "2016-01-04", "refit": "never"}} | sections, cuts=2)
 
 
 def blamed(found):

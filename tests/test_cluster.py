@@ -11,9 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import tidecast
+from tidecast import compare, sweep
 from tidecast.models import cluster
-from tidecast.workflows.compare import compare
-from tidecast.workflows.sweep import sweep
 
 PLUG_INS = """
 import os

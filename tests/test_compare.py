@@ -8,12 +8,9 @@ from scipy.stats import spearmanr
 from test_report import page  # noqa: F401
 from typer.testing import CliRunner
 
-from tidecast import TidecastError, backtest, simulate
+from tidecast import TidecastError, audit, backtest, compare, simulate, sweep
 from tidecast.analysis.league import confidence_set, daily_skill
 from tidecast.cli import app
-from tidecast.workflows.audit import audit
-from tidecast.workflows.compare import compare
-from tidecast.workflows.sweep import sweep
 
 BARS = simulate(6, 450).bars
 CONFIG = {"data": {"bars": BARS}, "model": "ridge", "training": {"test_start": "2016-01-04"}}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tidecast import TidecastError, backtest
 from tidecast.analysis.accuracy import assess
 from tidecast.analysis.performance import benchmark_growth, measure
-from tidecast.analysis.significance import alpha_interval, standard_error
+from tidecast.analysis.significance import alpha_terms, mean_interval, standard_error
 from tidecast.analysis.tables import money_figures
 
 
@@ -70,7 +70,7 @@ def test_alpha_equals_statsmodels():
     returns = 0.0003 + 0.6 * market + random.normal(0, 0.004, 500)
     fit = sm.OLS(returns, sm.add_constant(market)).fit(cov_type="HAC", cov_kwds={"maxlags": 5})
     margin = scipy.stats.t.ppf(0.975, 500 / 6) * fit.bse[0]
-    assert alpha_interval(returns, market, 252) == pytest.approx(252 * (fit.params[0] + np.array([0, -margin, margin])))
+    assert mean_interval(alpha_terms(returns, market)) == pytest.approx(fit.params[0] + np.array([0, -margin, margin]))
 
 
 def test_the_benchmark_is_the_listed_universe_with_dividends():
@@ -102,7 +102,7 @@ def test_one_wild_day_in_cash_does_not_turn_exposure_into_alpha():
     market = np.random.default_rng(0).normal(0.002, 0.02, 4000)
     returns = market.copy()
     market[100:102], returns[100:102] = [9, -0.9], 0
-    assert alpha_interval(returns, market, 252).low < 0
+    assert mean_interval(alpha_terms(returns, market)).low < 0
 
 
 def test_refused_orders_and_suspect_jumps_are_pointed_out():

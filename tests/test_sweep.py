@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from tidecast import TidecastError, backtest, simulate
+from tidecast import TidecastError, backtest, simulate, sweep
 from tidecast.analysis.overfitting import chance_of_overfitting, tally
 from tidecast.cli import app
-from tidecast.workflows import bench
-from tidecast.workflows.grid import variants_of
-from tidecast.workflows.sweep import sweep
+from tidecast.workflows.experiments import bench
+from tidecast.workflows.experiments.grid import variants_of
 
 BARS = simulate(6, 500).bars
 SPLIT, EVE = "2016-07-01", "2016-06-30"

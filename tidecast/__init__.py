@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tidecast.errors import TidecastError as TidecastError
     from tidecast.workflows.backtest import backtest as backtest
+    from tidecast.workflows.experiments.audit import audit as audit
+    from tidecast.workflows.experiments.compare import compare as compare
+    from tidecast.workflows.experiments.sweep import sweep as sweep
 
 # Imported on first use, so that `tidecast --help` loads none of it.
 _HOMES = {
     "backtest": "workflows.backtest",
+    **{name: f"workflows.experiments.{name}" for name in ("compare", "sweep", "audit")},
     "Result": "workflows.result",
     "TidecastError": "errors",
     "simulate": "feeds.simulated",

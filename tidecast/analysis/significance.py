@@ -63,11 +63,6 @@ def standard_error(terms: Floats, lags: int) -> float:
     return float(np.sqrt((windows**2).sum() / (lags + 1)) / len(terms))
 
 
-def alpha_interval(returns: Floats, benchmark: Floats, bars_a_year: int) -> Interval | None:
-    """The yearly return left after the strategy's exposure to the benchmark."""
-    return mean_interval(bars_a_year * alpha_terms(returns, benchmark))
-
-
 def alpha_terms(returns: Floats, benchmark: Floats) -> Floats:
     """One for each day. Their mean is the intercept of a regression on the benchmark."""
     if len(returns) < 3:

@@ -13,8 +13,8 @@ app = typer.Typer(
 )
 for command in (runs.init, runs.backtest, models.models, models.check_model, models.train, runs.reproduce):
     app.command()(command)
-for command in (lab.compare, lab.sweep, lab.audit):
-    app.command()(command)
+for experiment in (lab.compare, lab.sweep, lab.audit):
+    app.command()(experiment)
 for name, purpose, commands in [
     ("data", "Check and download prices.", (data.check, fetch.fetch)),
     ("news", "Collect and score headlines.", (news.fetch, sentiment.train, sentiment.score)),

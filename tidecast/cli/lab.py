@@ -21,8 +21,8 @@ def compare(
     overrides: Overrides = None,
 ) -> None:
     """Set models beside the config's own and the baselines."""
-    from tidecast.workflows.compare import compare
-    from tidecast.workflows.line_up import parse_models
+    from tidecast.workflows.experiments.compare import compare
+    from tidecast.workflows.experiments.line_up import parse_models
 
     folder = out or new_folder()
     with plain_errors():
@@ -45,8 +45,8 @@ def sweep(
     overrides: Overrides = None,
 ) -> None:
     """Choose settings on an earlier period, and test the choice on a later one."""
-    from tidecast.workflows.grid import parse_grid
-    from tidecast.workflows.sweep import sweep
+    from tidecast.workflows.experiments.grid import parse_grid
+    from tidecast.workflows.experiments.sweep import sweep
 
     folder = out or new_folder()
     with plain_errors():
@@ -65,7 +65,7 @@ def audit(
     overrides: Overrides = None,
 ) -> None:
     """Look for leaks from the future. Exits with status 1 if it finds one."""
-    from tidecast.workflows.audit import audit
+    from tidecast.workflows.experiments.audit import audit
 
     folder = out or new_folder()
     with plain_errors():

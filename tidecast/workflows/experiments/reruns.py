@@ -96,7 +96,7 @@ def watched(strategy: UserStrategy, panel: Panel, asked: list[Change]) -> UserSt
     return replace(strategy, kind=type(kind)(kind.__name__, (kind,), members))
 
 
-def differing(first: Floats, second: Floats) -> np.ndarray:
+def differing(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     finite = np.isfinite(first)
     spread = np.where(finite, first, 0).std(axis=0) if len(first) else 0
     return np.asarray(~np.isclose(first, second, rtol=1e-6, atol=ROUNDING * spread, equal_nan=True))

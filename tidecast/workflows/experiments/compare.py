@@ -22,10 +22,10 @@ from tidecast.models.walkforward import Forecasts
 from tidecast.workflows.backtest import choose_benchmark, try_out
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, dump_config, load_config
+from tidecast.workflows.experiments.line_up import BASELINES, line_up
+from tidecast.workflows.experiments.variations import as_stated, for_trading, where_to_trade
 from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import downloaded, look_ahead, read_panel, with_source
-from tidecast.workflows.line_up import BASELINES, line_up
-from tidecast.workflows.variations import as_stated, for_trading, where_to_trade
 
 
 def compare(

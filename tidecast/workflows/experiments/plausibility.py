@@ -13,8 +13,8 @@ from tidecast.market.rules import Floats
 from tidecast.models.contract import Model
 from tidecast.models.fitting import fitter_for
 from tidecast.models.walkforward import walk_part
+from tidecast.workflows.experiments.reruns import Run, name_of
 from tidecast.workflows.own_strategy import UserStrategy
-from tidecast.workflows.reruns import Run, name_of
 
 
 def check_plausible(run: Run) -> Iterator[Check]:

@@ -19,7 +19,7 @@ FILES = {".csv": "scores", ".parquet": "scores", ".safetensors": "saved"}
 
 def parse_models(texts: Sequence[str]) -> list[Any]:
     """From `--model`: names with commas between, or a table."""
-    models = []
+    models: list[Any] = []
     for text in filter(str.strip, texts):
         if not text.lstrip().startswith("{"):
             models += [name.strip() for name in text.split(",") if name.strip()]

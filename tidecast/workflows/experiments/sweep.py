@@ -17,14 +17,18 @@ from tidecast.errors import TidecastError, suggest
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Dates
 from tidecast.models import cache
-from tidecast.models.contract import Model
+from tidecast.models.contract import Model, Weights
 from tidecast.models.dataset import columns_for
 from tidecast.models.schedule import plan_folds
 from tidecast.workflows.backtest import check_covers, choose_benchmark, judge
-from tidecast.workflows.bench import Bench, best_of, run_family
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
-from tidecast.workflows.families import Family, families_of
+from tidecast.workflows.experiments.bench import Bench, best_of, run_family
+from tidecast.workflows.experiments.families import Family, families_of
+from tidecast.workflows.experiments.grid import Grid, variants_of
+from tidecast.workflows.experiments.periods import cut
+from tidecast.workflows.experiments.swept import Sweep
+from tidecast.workflows.experiments.variations import as_stated, for_trading
 from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import (
     Source,
@@ -35,11 +39,7 @@ from tidecast.workflows.forecasting import (
     read_panel,
     with_source,
 )
-from tidecast.workflows.grid import Grid, variants_of
-from tidecast.workflows.periods import cut
-from tidecast.workflows.swept import Sweep
 from tidecast.workflows.trial_record import count_trials
-from tidecast.workflows.variations import as_stated, for_trading
 
 SPLIT = 0.7
 
@@ -74,7 +74,7 @@ def sweep(
     bars = np.searchsorted(yardstick.dates if yardstick is panel else yardstick.days, closes, side="right") - 1
     benchmark = performance.returns_of(performance.benchmark_growth(yardstick)[bars])
 
-    batches, resumed, kept, shared = [], 0, list[tuple[object, ...]](), None
+    batches, resumed, kept, shared = list[Weights](), 0, list[tuple[object, ...]](), None
     for family in families:
         settings, source, bars_read = shelf.open(family)
         if family.forecasts != shared:

@@ -21,9 +21,9 @@ from tidecast.models.jobs import side_by_side
 from tidecast.usercode import fingerprint
 from tidecast.workflows.backtest import trade
 from tidecast.workflows.config import Config
-from tidecast.workflows.families import Variant
+from tidecast.workflows.experiments.families import Variant
+from tidecast.workflows.experiments.variations import is_compiled, where_to_trade
 from tidecast.workflows.own_strategy import UserStrategy
-from tidecast.workflows.variations import is_compiled, where_to_trade
 
 BATCH_CELLS, LEAST_BATCH = 1_000_000, 16  # bars x symbols x variants; variants
 
@@ -37,7 +37,7 @@ class Bench:
     closes: Dates  # at which every variant's equity is taken
     benchmark: Floats  # its returns between them
     by: str
-    offices: dict[Account, Office] = field(default_factory=dict)  # the latest, for the next batch to share
+    offices: dict[str, Office] = field(default_factory=dict)  # the latest, for the next batch to share
 
     def equities(self, variants: list[Variant]) -> Floats:
         panel, symbols = self.panel, len(self.panel.symbols)
@@ -53,9 +53,9 @@ class Bench:
         return tables[0] if len(tables) == 1 else np.vstack(tables)
 
     def office(self, account: Account) -> Office:
-        if (office := self.offices.get(account)) is None:
+        if (office := self.offices.get(terms := repr(account))) is None:
             self.offices.clear()
-            office = self.offices[account] = Office(self.panel, account, self.first)
+            office = self.offices[terms] = Office(self.panel, account, self.first)
         return office
 
     def digest(self) -> object:
@@ -65,7 +65,7 @@ class Bench:
         facts = [sorted(part) if isinstance(part, frozenset) else part for part in panel]
         arrays = joblib.hash([facts, self.scores, self.first, self.closes, self.benchmark, self.by])
         code = isinstance(strategy, UserStrategy) and fingerprint(strategy.kind, strategy.kind)
-        return source_digest(Path(__file__).parent.parent), arrays, code, repr(self.settings.backtrader)
+        return source_digest(Path(__file__).parents[2]), arrays, code, repr(self.settings.backtrader)
 
 
 def run_batch(variants: list[Variant], bench: Bench) -> Weights:

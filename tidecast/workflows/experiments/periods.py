@@ -31,4 +31,4 @@ def mirrored(panel: Panel, bar: int) -> Panel:
         name: np.where(later, square / getattr(panel, origin), getattr(panel, name)) for name, origin in origins.items()
     }
     extras = {name: values * noise for name, values in panel.extras.items()}
-    return replace(panel, volume=panel.volume * noise, extras=extras, **prices)  # type: ignore[arg-type]
+    return replace(panel, volume=panel.volume * noise, extras=extras, **prices)
