@@ -101,6 +101,11 @@ def test_leaking_scores():
     assert blamed(audited(model=tidecast.Scores(path=BARS.assign(score=noisy))))[0] == "accuracy"
 
 
+def test_what_no_rerun_could_change_is_not_called_a_pass():
+    found = audited(model=tidecast.Scores(path=BARS.assign(score=-CLOSE)))
+    assert found.headline == "No leak found, in 1 check. Not checked: forecasts, orders, shuffled labels."
+
+
 class Peeking(bt.Strategy):
     def next(self):
         closes = self.broker.panel.close[len(self) - 1 :, 0]

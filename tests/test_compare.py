@@ -1,4 +1,7 @@
 import json
+import re
+import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,6 +46,25 @@ def test_only_a_real_edge_is_called_one():
     assert none.headline.startswith("No model")
 
 
+def test_losing_least_is_not_called_a_success():
+    bars = random_walk(0, 1000, 0.5)
+    bars[["open", "close"]] *= 0.997 ** bars.index.to_numpy()[:, None]
+    config = {"data": {"bars": bars}, "model": "ridge", "training": {"test_start": "2016-01-04"}, "account": FREE}
+    lucky = compare(config | {"report": {"trials": 10**12}})
+    print(lucky.table.to_string())
+    assert lucky.headline == "ridge did best, and beats the baselines, but its own verdict is skill-but-no-profit."
+
+
+def test_models_count_as_variants_once_and_a_suspect_one_is_named():
+    opens = BARS.groupby("symbol")["open"]
+    models = {"oracle": BARS.assign(score=opens.shift(-2) / opens.shift(-1))}
+    first, again = compare(CONFIG, models), compare(CONFIG, models)
+    assert (first.variants_tried, again.variants_tried) == (2, 2)
+    assert [note.partition(":")[0] for note in first.notes if "saw the future" in note] == ["oracle"]
+    assert compare(CONFIG, models, overrides=["strategy.k=3"]).variants_tried == 4
+    assert backtest(CONFIG).summary["trials"]["variants"] == 5
+
+
 def test_the_confidence_set_keeps_equals_and_drops_the_worse():
     noise = np.random.default_rng(0).standard_normal((3, 400))
     chances = confidence_set({"a": noise[0], "twin": noise[0], "b": noise[1], "bad": noise[2] - 0.5})
@@ -82,6 +104,21 @@ def test_the_command(tmp_path, monkeypatch):
     labels = {"ridge", "ridge window=3", "'=1+1.csv", "naive", "reversal", "Equal weight"}
     assert sorted(pd.read_csv("run/models.csv")["model"]) == sorted(labels)
     assert len(pd.read_csv("run/pairs.csv")) == 15
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manual = (Path(__file__).parent.parent / "docs/experiments.md").read_text("utf-8")
+    config, commands, example = (
+        "".join(re.findall(rf"```{kind}\n(.*?)```", manual, re.DOTALL)) for kind in ("toml", "sh", "python")
+    )
+    Path("config.toml").write_text(config)
+    for command in commands.splitlines():
+        ran = CliRunner().invoke(app, shlex.split(command)[1:])
+        assert ran.exit_code == 0, ran.output
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 4
+    exec(example, names := {})
+    assert ("short" in names["standings"].entrants, len(names["swept"].table), names["found"].passed) == (True, 4, True)
 
 
 def test_the_three_pages_read_on_a_phone(page):  # noqa: F811

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from tidecast import TidecastError, backtest
 from tidecast.analysis.accuracy import assess, centred_ranks
 from tidecast.analysis.evidence import against_no_change, direction_terms
 from tidecast.analysis.significance import bootstrap_interval, p_above
@@ -99,6 +100,16 @@ def test_a_modest_profit_is_no_longer_one_as_the_best_of_many():
     assert (result.verdict, chosen.verdict) == ("profitable", "skill-but-no-profit")
     assert "among 10,000 variants" in chosen.summary["verdict_sentence"]
     assert result.among(Trials(50, 1.0)).summary["deflated_sharpe"] < result.summary["deflated_sharpe"]
+
+
+def test_a_stated_count_raises_the_records_and_travels_with_the_run(tmp_path, cold_cache):
+    stated = backtest(carried().config, tmp_path / "run", ["report.trials=10000"])
+    assert (stated.verdict, stated.summary["trials"]["variants"]) == ("skill-but-no-profit", 10_000)
+    assert backtest(carried(0.01).config, None, ["report.trials=1"]).summary["trials"]["variants"] == 2
+    cold_cache()
+    assert backtest(tmp_path / "run/config.toml").verdict == "skill-but-no-profit"
+    with pytest.raises(TidecastError, match=r"report\.trials cannot be '0'"):
+        backtest(stated.config, None, ["report.trials=0"])
 
 
 def test_variants_on_the_same_bars_are_counted_once_each_and_a_rerun_keeps_its_figures(cold_cache):

@@ -53,8 +53,28 @@ def test_each_variant_has_the_figures_of_its_own_backtest(strategy, grid):
     for changes, found in zip(swept.variants, swept.table[FIGURES].to_numpy(), strict=True):
         expected = alone(changes, f"data.end={EVE}")
         assert found == pytest.approx([expected[name] for name in FIGURES], rel=1e-9)
-    assert swept.chosen == swept.variants[swept.table["sharpe"].idxmax()]
+    best = swept.variants[swept.table["sharpe"].idxmax()]
+    assert swept.chosen == {key: value for key, value in best.items() if key != "account.slippage"}
     assert swept.later.summary["final_equity"] == alone(swept.chosen, f"training.test_start={SPLIT}")["final_equity"]
+
+
+def test_the_later_period_pays_the_configs_own_costs():
+    grid = {"account.slippage": [0, 0.01], "account.commission": [0, 0.001], "rules.stamp_duty": [0, 0.002]}
+    swept = sweep(config(strategy="top-k", account={"slippage": 0.003}), grid, split=SPLIT)
+    alone = backtest(config(strategy="top-k", account={"slippage": 0.003}), None, [f"training.test_start={SPLIT}"])
+    assert (swept.best, swept.chosen) == (0, {})
+    assert swept.later.summary["costs"] == alone.summary["costs"] > 0
+    assert "at the config's own costs" in swept.headline
+
+
+def test_a_sweep_counts_against_any_run_on_the_days_that_it_saw():
+    def tried(start):
+        return backtest(config(strategy="top-k"), None, [f"training.test_start={start}"]).summary["trials"]
+
+    swept = sweep(config(), {"strategy.threshold": "-0.001..0.001:30"}, split=SPLIT)
+    assert swept.later.summary["trials"]["variants"] == 1
+    assert tried(SPLIT)["variants"] == 2
+    assert tried("2016-01-04") == {"variants": 33, "spread": None}
 
 
 def test_later_bars_change_nothing_but_the_chosen_variants_report():
@@ -141,6 +161,7 @@ def test_draws_are_distinct_in_range_and_repeatable(draws, seed):
         ({"strategy.band": "0..0.5"}, {}, "how many values"),
         ({"strategy.band": "1..999999", "account.cash": "1..999999"}, {}, "over the limit of 100,000"),
         ({"model.alpha": "1..2000"}, {}, "over the limit of 1,000"),
+        ({"report.trials": [1, 2]}, {}, "changes no trade"),
         ({"data.end": ["2016-01-01"]}, {}, "same days"),
         ({"strategy.band": [0]}, {"by": "sharp"}, "Did you mean sharpe"),
         ({"strategy.band": [0]}, {"split": "2016-01-08"}, "4 days to choose on"),

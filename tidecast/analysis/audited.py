@@ -27,18 +27,23 @@ class Audit(Dossier):
         return [check for check in self.checks if check.result == "fail"]
 
     @property
+    def skipped(self) -> list[str]:
+        return [check.name for check in self.checks if check.result == "skipped"]
+
+    @property
     def passed(self) -> bool:
         return not self.failures
 
     @property
     def headline(self) -> str:
-        if self.passed:
-            return f"No leak found, in {sum(check.result == 'pass' for check in self.checks)} checks."
-        return f"Do not trust this backtest. {self.failures[0].detail}"
+        if not self.passed:
+            return f"Do not trust this backtest. {self.failures[0].detail}"
+        count, gap = sum(check.result == "pass" for check in self.checks), ", ".join(self.skipped)
+        return f"No leak found, in {count} check{'s' * (count != 1)}." + f" Not checked: {gap}." * bool(gap)
 
     @property
     def tone(self) -> str:
-        return "profitable" if self.passed else "fails"
+        return "fails" if self.failures else "" if self.skipped else "profitable"
 
     def facts(self) -> dict[str, Any]:
         return {"passed": self.passed, "checks": [check._asdict() for check in self.checks]}

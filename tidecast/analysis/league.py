@@ -14,7 +14,7 @@ from tidecast.market.rules import Floats
 
 LEVEL = 0.05
 FIGURES = ["rank_ic", "hit_rate", "rmse_ratio", "total_return", "annual_return", "sharpe", "max_drawdown"]
-FIGURES += ["excess_return", "information_ratio", "turnover", "costs", "deflated_sharpe", "verdict"]
+FIGURES += ["excess_return", "information_ratio", "turnover", "costs", "deflated_sharpe", "deflated_alpha", "verdict"]
 
 
 class Entrant(NamedTuple):
@@ -28,7 +28,7 @@ class Entrant(NamedTuple):
 
 def entrant_of(run: Evaluation) -> Entrant:
     figures = {key: run.summary[key] for key in FIGURES}
-    return Entrant(figures, run.returns[0], daily_skill(run.scores, run.outcomes), run.remarks)
+    return Entrant(figures, run.returns[0], daily_skill(run.scores, run.outcomes), run.notes)
 
 
 def daily_skill(forecasts: Floats, outcomes: Floats) -> Floats:

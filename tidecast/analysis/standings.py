@@ -28,10 +28,11 @@ COLUMNS = {
 @dataclass(frozen=True, repr=False)
 class Standings(Dossier):
     title: str = field()
-    entrants: dict[str, Entrant]  # the highest mean net return first
+    entrants: dict[str, Entrant]  # the highest net return first
     baselines: list[str]  # the benchmark among them
     dates: Dates
     stock_days: int
+    variants_tried: int
     days_a_year: int
     horizon: int
     notes: list[str] = field()
@@ -63,12 +64,15 @@ class Standings(Dossier):
 
     @property
     def headline(self) -> str:
-        leader, rivals = next(iter(self.entrants)), self.contenders("return")[1:]
+        leader, ahead = next(iter(self.entrants.items()))
+        rivals = [label for label in self.contenders("return") if label != leader]
         plain = [label for label in rivals if label in self.baselines]
         if leader in self.baselines:
             return f"No model earned more than a baseline: {leader} earned the most."
         if plain:
             return f"No model surely beats the baselines: {leader} earned the most, but {some(plain)} may be as good."
+        if (verdict := ahead.figures["verdict"]) != "profitable":
+            return f"{leader} did best, and beats the baselines, but its own verdict is {verdict}."
         if rivals:
             return f"{leader} earned the most, and surely beats the baselines, but {some(rivals)} may be as good."
         return f"{leader} earned the most, by more than luck would explain."
@@ -84,6 +88,7 @@ class Standings(Dossier):
             "first_date": first,
             "last_date": last,
             "stock_days": self.stock_days,
+            "variants_tried": self.variants_tried,
             "models": records(self.table),
             "confidence_sets": {figure: self.contenders(figure) for figure in ("return", "rank_ic")},
         }
@@ -113,7 +118,8 @@ class Standings(Dossier):
             Part(
                 "After costs",
                 f"Every model has a forecast on the same {self.stock_days:,} stock-days, and the same strategy and "
-                "costs. models.csv has more figures.",
+                f"costs. Variants tried, which the verdicts allow for: {self.variants_tried:,}. "
+                "models.csv has more figures.",
                 Figures(tuple(heading for heading, _ in COLUMNS.values()), figures),
                 {"growth": self.growth_chart()},
             ),

@@ -36,8 +36,8 @@ def print_findings(findings: Findings, console: Console) -> None:
 def as_table(figures: Figures, first_width: int = 0, width: int = 0) -> Table:
     topic, *sides = figures.header
     columns = [
-        Column(topic, min_width=first_width),
-        *(Column(side, justify="right", min_width=width) for side in sides),
+        Column(topic, min_width=first_width, overflow="fold"),
+        *(Column(side, justify="right", min_width=width, overflow="fold") for side in sides),
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in figures.rows:

@@ -26,10 +26,13 @@ def code_digest() -> str:
     return " ".join([source_digest(Path(__file__).parent), *map(version, ("numba", "numpy", "torch"))])
 
 
+def root() -> Path:
+    return Path(os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")).expanduser()
+
+
 def path_for(*ingredients: object) -> Path:
-    folder = os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")
     digest = hashlib.sha256(repr((code_digest(), *ingredients)).encode()).hexdigest()[:32]
-    return Path(folder).expanduser() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
+    return root() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
 
 
 def fetch(keys: Keys, make: Callable[[], list[Fit]]) -> tuple[list[Fit], bool]:

@@ -48,7 +48,7 @@ def backtest(
     panel = read_panel(settings, source)
     benchmark = choose_benchmark(settings.data, panel)
     result = judge(settings, look_ahead(settings, source, panel, notes), benchmark, notes)
-    result = result.among(count_trials(result.evaluation))
+    result = result.among(count_trials(result.evaluation, settings.report))
     if out is not None:
         result.save(out)
     return result

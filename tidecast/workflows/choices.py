@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from tidecast.analysis.settings import Report
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
@@ -29,6 +30,7 @@ FIXED_SECTIONS: dict[str, Any] = {
     "account": Account,
     "rules": Rules,
     "backtrader": Backtrader,
+    "report": Report,
     "news": News,
     "paper": Paper,
 }

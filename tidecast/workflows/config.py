@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tidecast.analysis.settings import Report
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.overrides import Rules
 from tidecast.engine.settings import Account
@@ -43,6 +44,7 @@ class Config:
     rules: Rules
     backtrader: Backtrader
     paper: Paper
+    report: Report
     news: News | None = None
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.report import framed, render_report
+from tidecast.analysis.settings import Report
 from tidecast.analysis.summary import explain
 from tidecast.analysis.trials import Trials
 from tidecast.workflows.config import Config
@@ -67,8 +68,9 @@ class Result:
         return pd.DataFrame({"date": panel.dates[days], "symbol": symbols, "score": scores[days, columns]})
 
     def among(self, trials: Trials) -> Self:
-        """The same run, judged as one of several that were tried."""
-        return replace(self, evaluation=replace(self.evaluation, trials=trials))
+        """The same run, judged as one of several that were tried. Its config keeps the count, for a rerun elsewhere."""
+        config = replace(self.config, report=Report(trials=trials.variants if trials.variants > 1 else None))
+        return replace(self, config=config, evaluation=replace(self.evaluation, trials=trials))
 
     def report(self) -> str:
         """The HTML page."""

@@ -1,39 +1,66 @@
-"""The variants already run on the same bars, kept in the cache: one small file each, so that runs need no lock."""
+"""The variants already run on the same bars, kept in the cache: a file for each run, so that none needs a lock."""
 
 import hashlib
 import json
-import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 
 from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.settings import Report
 from tidecast.analysis.trials import Trials
+from tidecast.market.panel import Panel
+from tidecast.market.rules import Dates
+from tidecast.models import cache
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def count_trials(run: Evaluation, stated: int | None = None) -> Trials:
-    """Records the run. A rerun finds the count of its first time, so its figures stay as they were.
+class Entry(NamedTuple):
+    """A backtest, a comparison or a sweep."""
 
-    A variant is told by its forecasts and its equity: editing a strategy's code makes one, and moving a file does not.
+    own: int  # variants
+    sharpe: float | None  # a backtest's
+    until: str  # the last day that it saw
+    # As counted when it was first run, with those before it.
+    variants: int
+    spread: float | None
+
+
+ENTRY = TypeAdapter(Entry)
+
+
+def count_trials(run: Evaluation, report: Report) -> Trials:
+    """A variant is told by its forecasts and its equity: editing a strategy makes one, and moving a file does not."""
+    mark = digest(run.scores, run.equity["equity"].to_numpy())
+    return record(run.panel, run.panel.dates[run.closes], mark, report, sharpe=run.strategy.sharpe)
+
+
+def record(
+    panel: Panel, dates: Dates, mark: str, report: Report, variants: int = 1, sharpe: float | None = None
+) -> Trials:
+    """Adds variants that were judged on `dates`, and counts them with those that have seen any of those days.
+
+    A rerun has the same `mark`, and finds the count of its first time, so its figures stay as they were.
     """
-    cache = Path(os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")).expanduser()
-    folder = cache / f"trials-v{FORMAT_VERSION}" / digest(run.panel.dates.astype(np.int64), run.panel.close)
-    path = folder / f"{digest(run.scores, run.equity['equity'].to_numpy())}.json"
-    if found := load(path):
-        trials = found[1]
-    else:
-        earlier = filter(None, map(load, sorted(set(folder.glob("*.json")) - {path})))
-        trials = Trials.of([*(sharpe for sharpe, _ in earlier), run.strategy.sharpe])
+    folder = cache.root() / f"trials-v{FORMAT_VERSION}" / digest(panel.dates.astype(np.int64), panel.close)
+    path, (first, last) = folder / f"{mark}.json", dates[[0, -1]].astype("datetime64[D]").astype(str).tolist()
+    if not (entry := load(path)):
+        others = filter(None, map(load, sorted(set(folder.glob("*.json")) - {path})))
+        earlier = [other for other in others if other.until > first]
+        count = variants + sum(other.own for other in earlier)
+        known = Trials.of([*(other.sharpe for other in earlier), sharpe])
+        # A few backtests tell nothing of the spread in a whole sweep.
+        entry = Entry(variants, sharpe, last, count, known.spread if known.variants == count else None)
         with suppress(OSError):  # a cache that cannot be written to is no reason to lose a run
-            store(path, {"sharpe": run.strategy.sharpe, **trials._asdict()})
-    return trials if stated is None else Trials(stated)
+            store(path, entry)
+    stated = report.trials or 1
+    return Trials(stated) if stated > entry.variants else Trials(entry.variants, entry.spread)
 
 
 def digest(*arrays: NDArray[Any]) -> str:
@@ -43,17 +70,16 @@ def digest(*arrays: NDArray[Any]) -> str:
     return found.hexdigest()[:32]
 
 
-def load(path: Path) -> tuple[float | None, Trials] | None:
-    """The variant's Sharpe ratio and its trials. None if it is absent or damaged."""
+def load(path: Path) -> Entry | None:
+    """None if it is absent or damaged."""
     try:
-        entry = json.loads(path.read_bytes())
-        return entry["sharpe"], Trials(entry["variants"], entry["spread"])
-    except (OSError, ValueError, KeyError, TypeError):
+        return ENTRY.validate_json(path.read_bytes())
+    except (OSError, ValidationError):
         return None
 
 
-def store(path: Path, entry: dict[str, Any]) -> None:
+def store(path: Path, entry: Entry) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    draft.write_text(json.dumps(entry), "utf-8")
+    draft.write_text(json.dumps(entry._asdict()), "utf-8")
     draft.replace(path)

@@ -17,6 +17,7 @@ from tidecast.workflows.experiments.plausibility import check_plausible, check_s
 from tidecast.workflows.experiments.reruns import Change, Run
 from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import downloaded, read_panel, with_source
+from tidecast.workflows.model_choice import Scores
 
 MAX_CUTS = 100
 # Bars left after the last that is compared. A strategy may rightly sell because the data ends.
@@ -82,8 +83,17 @@ def check_reruns(whole: Run, cuts: int) -> list[Check]:
                     break
             advance()
     same = f"The same when run again, and with the future cut off and altered at {len(bars)} dates."
-    checks = [Check(name, "pass", same) for name in names] + ([failure] if failure else [])
+    checks = [untested(name, whole) or Check(name, "pass", same) for name in names] + ([failure] if failure else [])
     return checks + [Check(name, "skipped", "It hangs on what failed.") for name in list(stages)[len(checks) :]]
+
+
+def untested(stage: str, whole: Run) -> Check | None:
+    """Where no rerun could have differed, its being the same proves nothing."""
+    if stage == "forecasts" and isinstance(whole.source, Scores):
+        return Check(stage, "skipped", "A score file cannot be made again without its future.")
+    if stage == "orders" and whole.trades[0].empty:
+        return Check(stage, "skipped", "The strategy gave no order.")
+    return None
 
 
 def cut_bars(run: Run, cuts: int) -> list[int]:

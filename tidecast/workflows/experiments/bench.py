@@ -18,12 +18,10 @@ from tidecast.market.rules import Dates, Floats
 from tidecast.models import cache
 from tidecast.models.contract import Fit, Weights
 from tidecast.models.jobs import side_by_side
-from tidecast.usercode import fingerprint
 from tidecast.workflows.backtest import trade
 from tidecast.workflows.config import Config
 from tidecast.workflows.experiments.families import Variant
-from tidecast.workflows.experiments.variations import is_compiled, where_to_trade
-from tidecast.workflows.own_strategy import UserStrategy
+from tidecast.workflows.experiments.variations import code_of, is_compiled, terms_of, where_to_trade
 
 BATCH_CELLS, LEAST_BATCH = 1_000_000, 16  # bars x symbols x variants; variants
 
@@ -60,11 +58,11 @@ class Bench:
 
     def digest(self) -> object:
         """Of all that a batch hangs on, besides its variants."""
-        strategy, panel = self.settings.strategy, [getattr(self.panel, part.name) for part in fields(Panel)]
+        panel = [getattr(self.panel, part.name) for part in fields(Panel)]
         # The order of a set of text changes from one process to the next.
         facts = [sorted(part) if isinstance(part, frozenset) else part for part in panel]
         arrays = joblib.hash([facts, self.scores, self.first, self.closes, self.benchmark, self.by])
-        code = isinstance(strategy, UserStrategy) and fingerprint(strategy.kind, strategy.kind)
+        code = code_of(self.settings.strategy)
         return source_digest(Path(__file__).parents[2]), arrays, code, repr(self.settings.backtrader)
 
 
@@ -88,7 +86,7 @@ def run_family(bench: Bench, variants: list[Variant], kept: list[tuple[object, .
     done, waiting = [], []
     for start in range(0, len(variants), size):
         batch = variants[start : start + size]
-        kept.append(key := ("sweep", digest, [identity(variant) for variant in batch]))
+        kept.append(key := ("sweep", digest, [(each.number, terms_of(each.strategy, each.account)) for each in batch]))
         if stored := cache.look_up([key]):
             done.append(stored[0].weights)
         else:
@@ -99,10 +97,3 @@ def run_family(bench: Bench, variants: list[Variant], kept: list[tuple[object, .
         cache.keep([key], [Fit(figures)])
         done.append(figures)
     return done, resumed
-
-
-def identity(variant: Variant) -> object:
-    number, strategy, account = variant
-    if isinstance(strategy, UserStrategy):
-        return number, fingerprint(strategy.parameters, None), vars(strategy.overlays), vars(account)
-    return number, *vars(strategy).values(), *vars(account).values()

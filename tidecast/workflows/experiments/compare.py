@@ -23,9 +23,10 @@ from tidecast.workflows.backtest import choose_benchmark, try_out
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, dump_config, load_config
 from tidecast.workflows.experiments.line_up import BASELINES, line_up
-from tidecast.workflows.experiments.variations import as_stated, for_trading, where_to_trade
+from tidecast.workflows.experiments.variations import as_stated, code_of, for_trading, terms_of, where_to_trade
 from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import downloaded, look_ahead, read_panel, with_source
+from tidecast.workflows.trial_record import digest, record
 
 
 def compare(
@@ -46,12 +47,13 @@ def compare(
     panel, scores = forecasts_of(settings, entries, notes)
     yardstick = choose_benchmark(settings.data, panel)
 
-    trials = Trials(max(len(scores.keys() - BASELINES), 1))
+    trials = count_models(settings, panel, scores)
     jobs = (partial(enter, values, trials) for values in scores.values())
     place = where_to_trade(settings, len(panel.symbols))
     runs = list(side_by_side(jobs, len(scores), place, "Trading", for_trading(settings), panel, yardstick))
     entrants = {label: entrant for label, (entrant, _, _) in zip(scores, runs, strict=True)}
-    (first, market, dates), name = runs[0], yardstick[0]
+    (_, market, dates), name = runs[0], yardstick[0]
+    notes += notes_on(entrants)
     entrants[name := f"{name} (benchmark)" if name in entrants else name] = market
 
     universe = panel.symbols[0] if len(panel.symbols) == 1 else f"{len(panel.symbols)} symbols"
@@ -59,13 +61,14 @@ def compare(
     days, strategy = dates.astype("datetime64[D]"), settings.strategy.name.rpartition(":")[2]
     standings = Standings(
         f"{len(scores)} models with {strategy}, on {universe}, {days[0]} to {days[-1]}",
-        dict(sorted(entrants.items(), key=lambda entry: -entry[1].returns.sum())),
+        dict(sorted(entrants.items(), key=lambda entry: -entry[1].figures["total_return"])),
         [*BASELINES, name],
         dates,
         int((~np.isnan(next(iter(scores.values())))).sum()),
+        trials.variants,
         panel.days_a_year,
         settings.training.horizon,
-        list(dict.fromkeys(notes + first.notes)),
+        list(dict.fromkeys(notes)),
         dump_config(settings)[0],
     )
     if out is not None:
@@ -107,6 +110,22 @@ def forecasts_of(settings: Config, entries: dict[str, Config], notes: list[str])
     if common.sum() < 0.95 * (most := max(mask.sum() for mask in scored.values())):
         notes.append(f"Only {common.sum():,} of {most:,} stock-days have a forecast by all. {fewest} has the fewest.")
     return informed, {label: np.where(common, values, np.nan) for label, values in scores.items()}
+
+
+def count_models(settings: Config, panel: Panel, scores: dict[str, Floats]) -> Trials:
+    """Each is a try, besides those made before on these bars."""
+    terms = repr((code_of(settings.strategy), terms_of(settings.strategy, settings.account), settings.rules))
+    mark = digest(*(scores[label] for label in sorted(scores)), np.array(terms))
+    dates = panel.dates[~np.isnan(next(iter(scores.values()))).all(axis=1)]
+    return record(panel, dates, mark, settings.report, max(len(scores.keys() - BASELINES), 1))
+
+
+def notes_on(entrants: dict[str, Entrant]) -> list[str]:
+    """Those of every run, and then each model's own, such as a skill too high to believe."""
+    runs = [entrant.notes for entrant in entrants.values()]
+    common = [note for note in runs[0] if all(note in notes for notes in runs)]
+    own = [(label, note) for label, each in entrants.items() if label not in BASELINES for note in each.notes]
+    return common + [f"{label}: {note}" for label, note in own if note not in common]
 
 
 def enter(

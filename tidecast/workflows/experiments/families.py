@@ -1,6 +1,6 @@
 """A sweep's variants, checked and sorted by what they can share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tidecast.engine.settings import Account
@@ -32,9 +32,6 @@ class Family:
     bars: str  # the same for families that share their bars
     forecasts: str
     variants: list[Variant] = field(default_factory=list)
-
-    def settings_of(self, variant: Variant) -> Config:
-        return replace(self.settings, strategy=variant.strategy, account=variant.account)
 
 
 def families_of(sections: Sections, variants: list[dict[str, Any]]) -> list[Family]:

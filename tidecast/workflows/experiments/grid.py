@@ -17,8 +17,12 @@ RANGE = re.compile(rf"{NUMBER}\.\.{NUMBER}(?::(\d+))?(:log)?", re.IGNORECASE)
 FIXED = {
     **dict.fromkeys(["training.test_start", "data.end"], "all variants are judged on the same days"),
     **dict.fromkeys(["training.workers", "training.scheduler"], "it changes no result"),
+    "data.benchmark": "all variants are judged against the same one",
     "news.rss": "a backtest reads the archive and not the feeds",
 }
+# Facts of the market. A sweep shows what they do, but to choose them would be to wish the costs away.
+COSTS = ["commission", "min_commission", "slippage", "impact", "volume_share", "borrow_fee", "delisting"]
+FACTS = ("rules.", "data.market", "data.volume_unit", *(f"account.{name}" for name in COSTS))
 
 Grid = Mapping[str, Any]
 
@@ -69,11 +73,17 @@ def variants_of(grid: Grid, draws: int | None, seed: int) -> list[dict[str, Any]
     return [dict(zip(grid, values, strict=True)) for values in combinations]
 
 
+def choices_in(variant: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in variant.items() if not key.startswith(FACTS)}
+
+
 def check_key(key: str) -> str:
     if not (parts := re.fullmatch(r"(\w+)\.\w+", str(key))):
         raise TidecastError(f"{key} cannot be varied. Write it as section.key, such as strategy.k.")
     if parts[1] not in SECTIONS:
         raise TidecastError(f"{key}: {parts[1]} is not a section. {suggest(parts[1], SECTIONS)}")
+    if parts[1] in ("paper", "report"):
+        raise TidecastError(f"{key} cannot be varied: it changes no trade in a backtest.")
     if key in FIXED:
         raise TidecastError(f"{key} cannot be varied: {FIXED[key]}. Give it one value, with --set.")
     return key

@@ -24,8 +24,8 @@ from tidecast.workflows.backtest import check_covers, choose_benchmark, judge
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.experiments.bench import Bench, best_of, run_family
-from tidecast.workflows.experiments.families import Family, families_of
-from tidecast.workflows.experiments.grid import Grid, variants_of
+from tidecast.workflows.experiments.families import Family, families_of, family_of
+from tidecast.workflows.experiments.grid import Grid, choices_in, variants_of
 from tidecast.workflows.experiments.periods import cut
 from tidecast.workflows.experiments.swept import Sweep
 from tidecast.workflows.experiments.variations import as_stated, for_trading
@@ -39,7 +39,7 @@ from tidecast.workflows.forecasting import (
     read_panel,
     with_source,
 )
-from tidecast.workflows.trial_record import count_trials
+from tidecast.workflows.trial_record import count_trials, digest, record
 
 SPLIT = 0.7
 
@@ -63,7 +63,8 @@ def sweep(
     variants = variants_of(grid, draws, seed)
     if by not in RATIOS:
         raise TidecastError(f"A sweep cannot choose by {by}. {suggest(str(by), RATIOS)}")
-    families = families_of(as_stated(config, overrides, load_config(config, overrides)[0]), variants)
+    sections = as_stated(config, overrides, load_config(config, overrides)[0])
+    families = families_of(sections, variants)
     if out is not None:
         check_free(Path(out))
     shelf = Shelf()
@@ -93,11 +94,12 @@ def sweep(
         cache.forget(kept)
         raise TidecastError(f"No variant traded before {later}, so none can be chosen. Try other values.")
     best = best_of(ratio_of(tally.sums, by, len(benchmark)), np.arange(len(variants)))
-    family, chosen = next((f, v) for f in families for v in f.variants if v.number == best)
-    settings, source, panel = shelf.open(replace(family, settings=family.settings_of(chosen)))
+    family = family_of(sections, {best: choices_in(variants[best])}, [])
+    settings, source, panel = shelf.open(family)
     settings, notes = starting(settings, later), family.notes + shelf.notes
     result = judge(settings, look_ahead(settings, source, panel, notes), choose_benchmark(settings.data, panel), notes)
-    result = result.among(count_trials(result.evaluation))  # each look at the later period counts
+    result = result.among(count_trials(result.evaluation, settings.report))  # each look at the later period counts
+    record(panel, closes, digest(tally.sums), settings.report, len(variants))  # for any run on the earlier one
 
     equity = next(batch["equity"] for batch in batches if batch["best"][0] == best)
     swept = Sweep(variants, tally, by, best, closes, equity, (name, benchmark), result, resumed)

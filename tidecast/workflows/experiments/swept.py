@@ -18,6 +18,7 @@ from tidecast.analysis.tables import PERCENT, RATIO, Figures, money_figures, sho
 from tidecast.analysis.trials import Trials, deflated_sharpe
 from tidecast.market.rules import Dates, Floats
 from tidecast.workflows.config_file import as_toml, dump_config
+from tidecast.workflows.experiments.grid import choices_in
 from tidecast.workflows.result import Result
 
 SHOWN = 10
@@ -44,7 +45,12 @@ class Sweep(Dossier):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return self.variants[self.best]
+        """The best variant's settings, but for any costs and rules."""
+        return choices_in(self.variants[self.best])
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.variants[0])
 
     @property
     def days_a_year(self) -> int:
@@ -54,7 +60,7 @@ class Sweep(Dossier):
     def table(self) -> pd.DataFrame:
         """Each variant's settings and its figures in the earlier period, in the order asked for."""
         sums, days = self.tally.sums, len(self.closes) - 1
-        settings = {key: [as_cell(variant[key]) for variant in self.variants] for key in self.chosen}
+        settings = {key: [as_cell(variant[key]) for variant in self.variants] for key in self.keys}
         ratios = {name: ratio_of(sums, name, days) * np.sqrt(self.days_a_year) for name in RATIOS}
         money = {"total_return": self.tally.total_return, "max_drawdown": self.tally.max_drawdown}
         return pd.DataFrame(settings | ratios | money | {"chosen": np.arange(len(sums)) == self.best})
@@ -65,7 +71,7 @@ class Sweep(Dossier):
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
-        """Of the chosen variant in the earlier period. The later one saw a single trial."""
+        """Of the chosen variant in the earlier period. The later one saw only that one."""
         return deflated_sharpe(returns_of(self.equity), Trials.of(self.table["sharpe"]), self.days_a_year)
 
     @property
@@ -76,7 +82,9 @@ class Sweep(Dossier):
     @property
     def headline(self) -> str:
         chosen = ", ".join(f"{key} = {as_cell(value)}" for key, value in self.chosen.items())
-        return f"Chosen: {chosen}. In the later period: {self.later.evaluation.verdict[1]}"
+        choice = f"Chosen: {chosen}." if chosen else "Costs and rules are not yours to choose."
+        terms = "" if list(self.chosen) == self.keys else ", at the config's own costs and rules"
+        return f"{choice} In the later period{terms}: {self.later.evaluation.verdict[1]}"
 
     @property
     def tone(self) -> str:
@@ -85,6 +93,8 @@ class Sweep(Dossier):
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
         spent = "The later period is untouched only once. If you sweep again because of it, you are choosing on it."
+        if (tried := self.later.evaluation.trials.variants) > 1:
+            spent = f"The later period is not untouched: its verdict allows for {tried:,} variants tried on it."
         return [spent, *self.later.evaluation.notes]
 
     def facts(self) -> dict[str, Any]:
@@ -111,7 +121,7 @@ class Sweep(Dossier):
         self.later.write(folder / "chosen")
 
     def parts(self) -> list[Part]:
-        run, keys, name = self.later.evaluation, list(self.chosen), COLUMNS[self.by][0]
+        run, keys, name = self.later.evaluation, self.keys, COLUMNS[self.by][0]
         rows = [
             (*(str(row[key]) for key in keys), *(show(row[key], form) for key, (_, form) in COLUMNS.items()))
             for row in records(self.table.sort_values(self.by, ascending=False, kind="stable").head(SHOWN))
@@ -123,7 +133,7 @@ class Sweep(Dossier):
         return [
             Part(
                 f"The later period, {run.summary['first_date']} to {run.summary['last_date']}",
-                "Only the chosen variant was run here, on a new account. These are the figures to quote.",
+                "This sweep ran only the chosen variant here, on a new account. These are the figures to quote.",
                 money_figures(run),
                 {"later": equity_chart(run)},
             ),
@@ -150,7 +160,7 @@ class Sweep(Dossier):
     def earlier_chart(self) -> Chart:
         (name, returns), dates = self.benchmark, self.closes.astype(str).tolist()
         held = self.equity[0] * np.cumprod(np.append(1, 1 + returns))
-        lines = [(escape(name), held, BENCHMARK), ("Chosen", self.equity, STRATEGY)]
+        lines = [(escape(name), held, BENCHMARK), ("Best", self.equity, STRATEGY)]
         data = [
             {"name": label, "x": dates, "y": short(y), "line": {"color": ink, "width": 1.5}} for label, y, ink in lines
         ]

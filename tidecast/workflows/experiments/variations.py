@@ -7,9 +7,12 @@ from pathlib import Path
 
 from numba.extending import is_jitted
 
+from tidecast.engine.settings import Account
 from tidecast.feeds.settings import Data
 from tidecast.models.baselines import Naive
 from tidecast.models.settings import Training
+from tidecast.strategies.contract import Strategy
+from tidecast.usercode import fingerprint
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Sections, Settings, anchored, parse_overrides, read_config, to_sections
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
@@ -36,6 +39,17 @@ def is_native(settings: Config) -> bool:
 
 def is_compiled(settings: Config, symbols: int) -> bool:
     return not is_native(settings) and is_jitted(settings.strategy.policy(symbols).decide)
+
+
+def code_of(strategy: Strategy | UserStrategy) -> str:
+    return fingerprint(strategy.kind, strategy.kind) if isinstance(strategy, UserStrategy) else ""
+
+
+def terms_of(strategy: Strategy | UserStrategy, account: Account) -> object:
+    """Their settings, with the same repr in any process."""
+    if isinstance(strategy, UserStrategy):
+        return fingerprint(strategy.parameters, None), vars(strategy.overlays), vars(account)
+    return *vars(strategy).values(), *vars(account).values()
 
 
 def where_to_trade(settings: Config, symbols: int) -> Training:

@@ -1,0 +1,9 @@
+"""The [report] section."""
+
+from pydantic import Field
+
+from tidecast.section import Section
+
+
+class Report(Section):
+    trials: int | None = Field(None, ge=1, le=10**12, strict=True)  # variants tried in all, where the record has fewer
