@@ -170,8 +170,8 @@ class Leaving(bt.Strategy):
 
 
 def smoothing(forecasts, holdings, state):
-    state.memory[:] = 0.5 * state.memory + np.nan_to_num(forecasts)
-    return np.where(state.memory > 0, 0.9, 0)
+    state.memory[:] = 0.5 * (state.memory + np.nan_to_num(forecasts))
+    return np.where(forecasts > state.memory, 0.9, 0)
 
 
 def stretch(bars):

@@ -46,12 +46,10 @@ def test_only_a_real_edge_is_called_one():
     assert none.headline.startswith("No model")
 
 
-def test_losing_least_is_not_called_a_success():
+def test_a_lead_that_the_variants_tried_could_explain_is_not_called_a_success():
     bars = random_walk(0, 1000, 0.5)
-    bars[["open", "close"]] *= 0.997 ** bars.index.to_numpy()[:, None]
     config = {"data": {"bars": bars}, "model": "ridge", "training": {"test_start": "2016-01-04"}, "account": FREE}
     lucky = compare(config | {"report": {"trials": 10**12}})
-    print(lucky.table.to_string())
     assert lucky.headline == "ridge did best, and beats the baselines, but its own verdict is skill-but-no-profit."
 
 

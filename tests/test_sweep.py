@@ -62,7 +62,7 @@ def test_the_later_period_pays_the_configs_own_costs():
     grid = {"account.slippage": [0, 0.01], "account.commission": [0, 0.001], "rules.stamp_duty": [0, 0.002]}
     swept = sweep(config(strategy="top-k", account={"slippage": 0.003}), grid, split=SPLIT)
     alone = backtest(config(strategy="top-k", account={"slippage": 0.003}), None, [f"training.test_start={SPLIT}"])
-    assert (swept.best, swept.chosen) == (0, {})
+    assert (swept.best, swept.chosen, swept.overfitting) == (0, {}, None)
     assert swept.later.summary["costs"] == alone.summary["costs"] > 0
     assert "at the config's own costs" in swept.headline
 
@@ -162,6 +162,7 @@ def test_draws_are_distinct_in_range_and_repeatable(draws, seed):
         ({"strategy.band": "1..999999", "account.cash": "1..999999"}, {}, "over the limit of 100,000"),
         ({"model.alpha": "1..2000"}, {}, "over the limit of 1,000"),
         ({"report.trials": [1, 2]}, {}, "changes no trade"),
+        ({"data.start": ["2015-01-01", "2016-11-01"]}, {}, "One variant's bars run from 2016-11-01"),
         ({"data.end": ["2016-01-01"]}, {}, "same days"),
         ({"strategy.band": [0]}, {"by": "sharp"}, "Did you mean sharpe"),
         ({"strategy.band": [0]}, {"split": "2016-01-08"}, "4 days to choose on"),

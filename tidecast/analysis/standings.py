@@ -37,6 +37,7 @@ class Standings(Dossier):
     horizon: int
     notes: list[str] = field()
     settings: str
+    simulated: bool
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -64,6 +65,9 @@ class Standings(Dossier):
 
     @property
     def headline(self) -> str:
+        return self.outcome() + " The data is simulated." * self.simulated
+
+    def outcome(self) -> str:
         leader, ahead = next(iter(self.entrants.items()))
         rivals = [label for label in self.contenders("return") if label != leader]
         plain = [label for label in rivals if label in self.baselines]
@@ -143,7 +147,7 @@ class Standings(Dossier):
     def accuracy_chart(self) -> Chart:
         rows = self.table.dropna(subset=["rank_ic", "annual_return"])
         dots = {"x": rows["rank_ic"].tolist(), "y": rows["annual_return"].tolist(), "mode": "markers+text"}
-        dots |= {"text": [escape(label) for label in rows["model"]], "textposition": "top center", "cliponaxis": False}
+        dots |= {"text": [escape(label[:16]) for label in rows["model"]], "textposition": "top center", "cliponaxis": False}
         marker = {"size": 9, "color": [BENCHMARK if plain else STRATEGY for plain in rows["baseline"]]}
         axes = {
             "xaxis": {"title": {"text": "Rank IC"}},

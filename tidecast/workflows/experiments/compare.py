@@ -57,7 +57,6 @@ def compare(
     entrants[name := f"{name} (benchmark)" if name in entrants else name] = market
 
     universe = panel.symbols[0] if len(panel.symbols) == 1 else f"{len(panel.symbols)} symbols"
-    universe += " (simulated)" * panel.simulated
     days, strategy = dates.astype("datetime64[D]"), settings.strategy.name.rpartition(":")[2]
     standings = Standings(
         f"{len(scores)} models with {strategy}, on {universe}, {days[0]} to {days[-1]}",
@@ -70,6 +69,7 @@ def compare(
         settings.training.horizon,
         list(dict.fromkeys(notes)),
         dump_config(settings)[0],
+        panel.simulated,
     )
     if out is not None:
         fill_folder(out, standings.write)

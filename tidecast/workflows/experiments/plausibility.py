@@ -7,7 +7,7 @@ import pandas as pd
 
 from tidecast.analysis.accuracy import rank_ic
 from tidecast.analysis.audited import Check
-from tidecast.analysis.foresight import DENSE, MARGINS, SPARSE, Hindsight
+from tidecast.analysis.foresight import DENSE, LEAST_ROWS, MARGINS, SPARSE, Hindsight
 from tidecast.analysis.significance import mean_interval
 from tidecast.market.rules import Floats
 from tidecast.models.contract import Model
@@ -34,8 +34,12 @@ def check_plausible(run: Run) -> Iterator[Check]:
     found = hindsight.foresight(outlook.plain.scores, DENSE)
     leak = found and f"The forecast is too good to be true: {found}. Check how its inputs are dated."
     yield verdict("accuracy", leak, "The forecast is no better than an honest one could be.")
-    if isinstance(run.settings.strategy, UserStrategy):
-        found = hindsight.foresight(sides_of(run), SPARSE, outlook.forecasts.scores)
+    if not isinstance(run.settings.strategy, UserStrategy):
+        return
+    if np.isfinite(sides := sides_of(run)).sum() < LEAST_ROWS:
+        yield Check("timing", "skipped", f"It takes {LEAST_ROWS} market orders to tell.")
+    else:
+        found = hindsight.foresight(sides, SPARSE, outlook.forecasts.scores)
         leak = found and f"The strategy looks ahead, to data of its own: {found}, and what the forecast does."
         yield verdict("timing", leak, "The strategy's orders know little that it was not given.")
 

@@ -79,6 +79,7 @@ def sweep(
     for family in families:
         settings, source, bars_read = shelf.open(family)
         if family.forecasts != shared:
+            check_spans(bars_read, closes, later)
             # Cut off, so that no variant but the chosen one ever meets a later bar.
             earlier = cut(bars_read, int(np.searchsorted(bars_read.days, np.datetime64(later))))
             start = closes[0].astype("datetime64[D]").item()
@@ -129,6 +130,15 @@ class Shelf:
         else:
             check_tradable(self.panel, settings.account)
         return replace(settings, data=self.data), source, self.panel
+
+
+def check_spans(panel: Panel, closes: Dates, later: date) -> None:
+    start, (first, last) = closes[0].astype("datetime64[D]"), panel.days[[0, -1]]
+    if first > start or last < np.datetime64(later):
+        raise TidecastError(
+            f"One variant's bars run from {first} to {last}, but all are judged from {start} to beyond {later}. "
+            "Leave it out, or set training.test_start and data.end to days that all have."
+        )
 
 
 def starting(settings: Config, day: date) -> Config:

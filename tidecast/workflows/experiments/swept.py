@@ -67,7 +67,10 @@ class Sweep(Dossier):
 
     @cached_property
     def overfitting(self) -> float | None:
-        return chance_of_overfitting(self.tally.sums, self.by, len(self.closes) - 1)
+        """Among variants with the best one's costs and rules. Cheap ones always beat dear ones, which is no skill."""
+        facts = self.table[[key for key in self.keys if key not in self.chosen]]
+        rivals = (facts == facts.iloc[self.best]).all(axis=1).to_numpy()
+        return chance_of_overfitting(self.tally.sums[rivals], self.by, len(self.closes) - 1)
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
@@ -82,7 +85,7 @@ class Sweep(Dossier):
     @property
     def headline(self) -> str:
         chosen = ", ".join(f"{key} = {as_cell(value)}" for key, value in self.chosen.items())
-        choice = f"Chosen: {chosen}." if chosen else "Costs and rules are not yours to choose."
+        choice = f"Chosen: {chosen}." if chosen else "Only costs and rules were varied, so nothing was chosen."
         terms = "" if list(self.chosen) == self.keys else ", at the config's own costs and rules"
         return f"{choice} In the later period{terms}: {self.later.evaluation.verdict[1]}"
 
