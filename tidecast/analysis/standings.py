@@ -17,11 +17,11 @@ from tidecast.market.rules import Dates
 
 COLUMNS = {
     "model": ("Model", "{}"),
+    "verdict": ("Verdict", "{}"),
     "rank_ic": ("Rank IC", IC),
     "annual_return": ("A year", PERCENT),
     "sharpe": ("Sharpe", RATIO),
     "turnover": ("Turnover", "{:.1f}x"),
-    "verdict": ("Verdict", "{}"),
 }
 
 
@@ -147,7 +147,11 @@ class Standings(Dossier):
     def accuracy_chart(self) -> Chart:
         rows = self.table.dropna(subset=["rank_ic", "annual_return"])
         dots = {"x": rows["rank_ic"].tolist(), "y": rows["annual_return"].tolist(), "mode": "markers+text"}
-        dots |= {"text": [escape(label[:16]) for label in rows["model"]], "textposition": "top center", "cliponaxis": False}
+        dots |= {
+            "text": [escape(label[:16]) for label in rows["model"]],
+            "textposition": "top center",
+            "cliponaxis": False,
+        }
         marker = {"size": 9, "color": [BENCHMARK if plain else STRATEGY for plain in rows["baseline"]]}
         axes = {
             "xaxis": {"title": {"text": "Rank IC"}},
