@@ -111,7 +111,7 @@ def overfitting_of(returns):
     return chance_of_overfitting(tally(equities, np.zeros(returns.shape[1])).sums, "sharpe", returns.shape[1])
 
 
-def test_the_chance_of_overfitting_follows_its_definition():
+def test_the_chance_of_overfitting_follows_its_definition(monkeypatch):
     returns = np.random.default_rng(0).normal(0, 0.01, (6, 64))
     blocks, logits = np.arange(64) // 4, []
     for half in combinations(range(16), 8):
@@ -122,6 +122,8 @@ def test_the_chance_of_overfitting_follows_its_definition():
     assert overfitting_of(returns) == pytest.approx(np.mean(np.array(logits) <= 0))
     assert overfitting_of(returns + 0.03 * np.eye(6, 1)) == 0
     assert overfitting_of(returns[[0, 0, 0]]) == 0.5
+    monkeypatch.setattr("tidecast.analysis.overfitting.MOST_RATIOS", 6 * 1000)
+    assert overfitting_of(returns) == pytest.approx(np.mean(np.array(logits) <= 0), abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tidecast.compiled import compiled
 from tidecast.market.rules import Floats
 
 BLOCKS = 16
+MOST_RATIOS = 100_000_000  # halvings x variants; past that, a seeded sample of the halvings
 RATIOS = ["sharpe", "information_ratio"]  # of the return, and of its excess over the benchmark's
 NO_VARIANCE = 1e-20
 
@@ -70,15 +72,17 @@ def chance_of_overfitting(sums: Floats, ratio: str, days: int) -> float | None:
     """
     if len(sums) < 2:
         return None
-    halves = np.array(list(combinations(range(BLOCKS), BLOCKS // 2)))
+    halves = np.random.default_rng(0).permutation(list(combinations(range(BLOCKS), BLOCKS // 2)))
+    halves = halves[: MOST_RATIOS // len(sums)]
     inside = np.eye(BLOCKS)[halves].sum(axis=1)
     totals, squares = np.ascontiguousarray(sums[:, RATIOS.index(ratio)].transpose(1, 2, 0))
     sizes, below = np.diff(block_edges(days))[:, None], 0.0
-    for chosen in np.array_split(inside, min(len(sums) // 10 + 1, len(inside))):
-        seen, unseen = (
-            np.nan_to_num(daily_ratio(half @ totals, half @ squares, half @ sizes)) for half in (chosen, 1 - chosen)
-        )
-        # Rounded, so that variants which traded alike tie.
-        gaps = np.round(unseen - np.take_along_axis(unseen, seen.argmax(axis=1)[:, None], axis=1), 12)
-        below += float((1 + np.sign(np.sign(gaps).sum(axis=1))).sum() / 2)
+    with threadpool_limits(1):  # the products are too thin to share
+        for chosen in np.array_split(inside, min(len(inside) * len(sums) // 100_000 + 1, len(inside))):
+            seen, unseen = (
+                np.nan_to_num(daily_ratio(half @ totals, half @ squares, half @ sizes)) for half in (chosen, 1 - chosen)
+            )
+            # Rounded, so that variants which traded alike tie.
+            gaps = np.round(unseen - np.take_along_axis(unseen, seen.argmax(axis=1)[:, None], axis=1), 12)
+            below += float((1 + np.sign(np.sign(gaps).sum(axis=1))).sum() / 2)
     return below / len(inside)
