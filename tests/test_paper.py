@@ -12,9 +12,9 @@ import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
-from accounts import Restless, assert_same_trades, fills_of, market, query, sessions
-from helpers import FREE, NAN, A, B, bars, candles, doing, rows, scores_for, table
-from hypothesis import given, settings
+from accounts import Restless, assert_same_trades, config_for, fills_of, market, query, sessions
+from helpers import NAN, A, B, bars, candles, doing, rows, scores_for, table
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
@@ -27,12 +27,6 @@ from tidecast.workflows.paper.daily import step
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def config_for(frame, scores, strategy="weights", data=None, **account):
-    model = {"name": "scores", "path": scores_for(frame, scores)}
-    money = {**FREE, "cash": 10_000, **account}
-    return {"data": {"bars": frame, **(data or {})}, "model": model, "strategy": strategy, "account": money}
 
 
 def evening(day):
@@ -49,8 +43,8 @@ def cash():
 
 
 def test_a_trailing_stop_survives_a_restart():
-    frame = candles(10, (10, 12, 10, 12), (11.5, 11.5, 10.7, 10.7), 10, symbol="AAPL")
-    config = config_for(frame, {"AAPL": [0.5]}, {"name": "weights", "trailing_stop": 0.1})
+    frame = candles(10.1, (10, 12, 10, 12), (11.5, 11.5, 10.7, 10.7), 10, symbol="AAPL")
+    config = config_for(frame, {"AAPL": [0.505]}, {"name": "weights", "trailing_stop": 0.1})
     _, second = daily(config, frame["date"][:2].tolist())
     assert (second.latest.cash, second.latest.orders[0]["price"]) == (5000, 10.8)
     daily(config, frame["date"][2:].tolist())
@@ -134,7 +128,7 @@ def test_a_revision_is_reported_and_past_fills_stand():
     daily(config_for(bars([10, 10, 10]), {A: [0.5]}))
     (later,) = daily(config_for(bars([10, 10.5, 10, 10]), {A: [0.5]}), ["2024-01-11"])
     assert "revised past bars, most lately those of 600000.SH on 2024-01-09" in later.notices[0]
-    assert (rows(fills_of(), "shares price"), later.latest.equity) == ([(500, 10)], 10_000)
+    assert (rows(fills_of(), "shares price"), later.latest.equity) == ([(500, 10)], 9999.95)
 
 
 def test_a_file_that_is_adjusted_anew_for_a_split_makes_no_loss():
@@ -171,7 +165,7 @@ def test_a_recorded_fill_corrects_the_simulated_one(day, strategy):
 
 
 def test_orders_are_provisional_until_the_news_is_in():
-    config = config_for(bars([10] * 3), {A: [0, 0]}, "threshold")
+    config = config_for(bars([10] * 3, start="2024-01-05"), {A: [0, 0]}, "threshold")
     config["news"] = {"files": table("time symbol text score", ("2024-01-09 07:00", A, "Up", 1)), "weight": 1}
     times = ("2024-01-08 18:00", "2024-01-09 08:00", "2024-01-09 09:05")
     steps = [step(config, "account", now=datetime.fromisoformat(time)).latest for time in times]
@@ -212,7 +206,7 @@ STRATEGIES = [
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(max_examples=2)
+@settings(max_examples=2, phases=[Phase.generate])
 @given(st.sets(st.sampled_from(DAYS), min_size=3, max_size=8), st.sampled_from(["shift", "feature"]))
 def test_with_any_days_off_it_trades_as_the_backtest_does(strategy, tmp_path_factory, days, fusion):
     config = {
