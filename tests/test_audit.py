@@ -11,7 +11,6 @@ import tidecast
 from tidecast.cli import app
 from tidecast.models import features
 from tidecast.models.fitting import Fitter
-from tidecast.workflows.audit import audit
 
 BARS = random_walk(0, 700, symbol="AAPL")
 CLOSE = BARS["close"]
@@ -20,7 +19,7 @@ AHEAD = (BARS["open"].shift(-2) / BARS["open"].shift(-1) - 1).fillna(0).set_axis
 
 def audited(bars=BARS, **sections):
     config = {"data": {"bars": bars, "market": "plain"}, "model": {"name": "ridge", "window": 2}}
-    return audit(config | {"training": {"test_start": "2016-01-04", "refit": "never"}} | sections, cuts=2)
+    return tidecast.audit(config | {"training": {"test_start": "2016-01-04", "refit": "never"}} | sections, cuts=2)
 
 
 def blamed(found):
@@ -102,6 +101,11 @@ def test_leaking_scores():
     assert blamed(audited(model=tidecast.Scores(path=BARS.assign(score=noisy))))[0] == "accuracy"
 
 
+def test_what_no_rerun_could_change_is_not_called_a_pass():
+    found = audited(model=tidecast.Scores(path=BARS.assign(score=-CLOSE)))
+    assert found.headline == "No leak found, in 1 check. Not checked: forecasts, orders, shuffled labels."
+
+
 class Peeking(bt.Strategy):
     def next(self):
         closes = self.broker.panel.close[len(self) - 1 :, 0]
@@ -166,8 +170,8 @@ class Leaving(bt.Strategy):
 
 
 def smoothing(forecasts, holdings, state):
-    state.memory[:] = 0.5 * state.memory + np.nan_to_num(forecasts)
-    return np.where(state.memory > 0, 0.9, 0)
+    state.memory[:] = 0.5 * (state.memory + np.nan_to_num(forecasts))
+    return np.where(forecasts > state.memory, 0.9, 0)
 
 
 def stretch(bars):

@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from tidecast import TidecastError, backtest, simulate
+from tidecast import TidecastError, backtest, simulate, sweep
 from tidecast.analysis.overfitting import chance_of_overfitting, tally
 from tidecast.cli import app
-from tidecast.workflows import bench
-from tidecast.workflows.grid import variants_of
-from tidecast.workflows.sweep import sweep
+from tidecast.workflows.experiments import bench
+from tidecast.workflows.experiments.grid import variants_of
 
 BARS = simulate(6, 500).bars
 SPLIT, EVE = "2016-07-01", "2016-06-30"
@@ -54,8 +53,28 @@ def test_each_variant_has_the_figures_of_its_own_backtest(strategy, grid):
     for changes, found in zip(swept.variants, swept.table[FIGURES].to_numpy(), strict=True):
         expected = alone(changes, f"data.end={EVE}")
         assert found == pytest.approx([expected[name] for name in FIGURES], rel=1e-9)
-    assert swept.chosen == swept.variants[swept.table["sharpe"].idxmax()]
+    best = swept.variants[swept.table["sharpe"].idxmax()]
+    assert swept.chosen == {key: value for key, value in best.items() if key != "account.slippage"}
     assert swept.later.summary["final_equity"] == alone(swept.chosen, f"training.test_start={SPLIT}")["final_equity"]
+
+
+def test_the_later_period_pays_the_configs_own_costs():
+    grid = {"account.slippage": [0, 0.01], "account.commission": [0, 0.001], "rules.stamp_duty": [0, 0.002]}
+    swept = sweep(config(strategy="top-k", account={"slippage": 0.003}), grid, split=SPLIT)
+    alone = backtest(config(strategy="top-k", account={"slippage": 0.003}), None, [f"training.test_start={SPLIT}"])
+    assert (swept.best, swept.chosen, swept.overfitting) == (0, {}, None)
+    assert swept.later.summary["costs"] == alone.summary["costs"] > 0
+    assert "at the config's own costs" in swept.headline
+
+
+def test_a_sweep_counts_against_any_run_on_the_days_that_it_saw():
+    def tried(start):
+        return backtest(config(strategy="top-k"), None, [f"training.test_start={start}"]).summary["trials"]
+
+    swept = sweep(config(), {"strategy.threshold": "-0.001..0.001:30"}, split=SPLIT)
+    assert swept.later.summary["trials"]["variants"] == 1
+    assert tried(SPLIT)["variants"] == 2
+    assert tried("2016-01-04") == {"variants": 33, "spread": None}
 
 
 def test_later_bars_change_nothing_but_the_chosen_variants_report():
@@ -92,7 +111,7 @@ def overfitting_of(returns):
     return chance_of_overfitting(tally(equities, np.zeros(returns.shape[1])).sums, "sharpe", returns.shape[1])
 
 
-def test_the_chance_of_overfitting_follows_its_definition():
+def test_the_chance_of_overfitting_follows_its_definition(monkeypatch):
     returns = np.random.default_rng(0).normal(0, 0.01, (6, 64))
     blocks, logits = np.arange(64) // 4, []
     for half in combinations(range(16), 8):
@@ -103,6 +122,8 @@ def test_the_chance_of_overfitting_follows_its_definition():
     assert overfitting_of(returns) == pytest.approx(np.mean(np.array(logits) <= 0))
     assert overfitting_of(returns + 0.03 * np.eye(6, 1)) == 0
     assert overfitting_of(returns[[0, 0, 0]]) == 0.5
+    monkeypatch.setattr("tidecast.analysis.overfitting.MOST_RATIOS", 6 * 1000)
+    assert overfitting_of(returns) == pytest.approx(np.mean(np.array(logits) <= 0), abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +163,8 @@ def test_draws_are_distinct_in_range_and_repeatable(draws, seed):
         ({"strategy.band": "0..0.5"}, {}, "how many values"),
         ({"strategy.band": "1..999999", "account.cash": "1..999999"}, {}, "over the limit of 100,000"),
         ({"model.alpha": "1..2000"}, {}, "over the limit of 1,000"),
+        ({"report.trials": [1, 2]}, {}, "changes no trade"),
+        ({"data.start": ["2015-01-01", "2016-11-01"]}, {}, "One variant's bars run from 2016-11-01"),
         ({"data.end": ["2016-01-01"]}, {}, "same days"),
         ({"strategy.band": [0]}, {"by": "sharp"}, "Did you mean sharpe"),
         ({"strategy.band": [0]}, {"split": "2016-01-08"}, "4 days to choose on"),

@@ -17,14 +17,18 @@ from tidecast.errors import TidecastError, suggest
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Dates
 from tidecast.models import cache
-from tidecast.models.contract import Model
+from tidecast.models.contract import Model, Weights
 from tidecast.models.dataset import columns_for
 from tidecast.models.schedule import plan_folds
 from tidecast.workflows.backtest import check_covers, choose_benchmark, judge
-from tidecast.workflows.bench import Bench, best_of, run_family
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
-from tidecast.workflows.families import Family, families_of
+from tidecast.workflows.experiments.bench import Bench, best_of, run_family
+from tidecast.workflows.experiments.families import Family, families_of, family_of
+from tidecast.workflows.experiments.grid import Grid, choices_in, variants_of
+from tidecast.workflows.experiments.periods import cut
+from tidecast.workflows.experiments.swept import Sweep
+from tidecast.workflows.experiments.variations import as_stated, for_trading
 from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import (
     Source,
@@ -35,11 +39,7 @@ from tidecast.workflows.forecasting import (
     read_panel,
     with_source,
 )
-from tidecast.workflows.grid import Grid, variants_of
-from tidecast.workflows.periods import cut
-from tidecast.workflows.swept import Sweep
-from tidecast.workflows.trial_record import count_trials
-from tidecast.workflows.variations import as_stated, for_trading
+from tidecast.workflows.trial_record import count_trials, digest, record
 
 SPLIT = 0.7
 
@@ -63,7 +63,8 @@ def sweep(
     variants = variants_of(grid, draws, seed)
     if by not in RATIOS:
         raise TidecastError(f"A sweep cannot choose by {by}. {suggest(str(by), RATIOS)}")
-    families = families_of(as_stated(config, overrides, load_config(config, overrides)[0]), variants)
+    sections = as_stated(config, overrides, load_config(config, overrides)[0])
+    families = families_of(sections, variants)
     if out is not None:
         check_free(Path(out))
     shelf = Shelf()
@@ -74,10 +75,11 @@ def sweep(
     bars = np.searchsorted(yardstick.dates if yardstick is panel else yardstick.days, closes, side="right") - 1
     benchmark = performance.returns_of(performance.benchmark_growth(yardstick)[bars])
 
-    batches, resumed, kept, shared = [], 0, list[tuple[object, ...]](), None
+    batches, resumed, kept, shared = list[Weights](), 0, list[tuple[object, ...]](), None
     for family in families:
         settings, source, bars_read = shelf.open(family)
         if family.forecasts != shared:
+            check_spans(bars_read, closes, later)
             # Cut off, so that no variant but the chosen one ever meets a later bar.
             earlier = cut(bars_read, int(np.searchsorted(bars_read.days, np.datetime64(later))))
             start = closes[0].astype("datetime64[D]").item()
@@ -93,11 +95,12 @@ def sweep(
         cache.forget(kept)
         raise TidecastError(f"No variant traded before {later}, so none can be chosen. Try other values.")
     best = best_of(ratio_of(tally.sums, by, len(benchmark)), np.arange(len(variants)))
-    family, chosen = next((f, v) for f in families for v in f.variants if v.number == best)
-    settings, source, panel = shelf.open(replace(family, settings=family.settings_of(chosen)))
+    family = family_of(sections, {best: choices_in(variants[best])}, [])
+    settings, source, panel = shelf.open(family)
     settings, notes = starting(settings, later), family.notes + shelf.notes
     result = judge(settings, look_ahead(settings, source, panel, notes), choose_benchmark(settings.data, panel), notes)
-    result = result.among(count_trials(result.evaluation))  # each look at the later period counts
+    result = result.among(count_trials(result.evaluation, settings.report))  # each look at the later period counts
+    record(panel, closes, digest(tally.sums), settings.report, len(variants))  # for any run on the earlier one
 
     equity = next(batch["equity"] for batch in batches if batch["best"][0] == best)
     swept = Sweep(variants, tally, by, best, closes, equity, (name, benchmark), result, resumed)
@@ -127,6 +130,15 @@ class Shelf:
         else:
             check_tradable(self.panel, settings.account)
         return replace(settings, data=self.data), source, self.panel
+
+
+def check_spans(panel: Panel, closes: Dates, later: date) -> None:
+    start, (first, last) = closes[0].astype("datetime64[D]"), panel.days[[0, -1]]
+    if first > start or last < np.datetime64(later):
+        raise TidecastError(
+            f"One variant's bars run from {first} to {last}, but all are judged from {start} to beyond {later}. "
+            "Leave it out, or set training.test_start and data.end to days that all have."
+        )
 
 
 def starting(settings: Config, day: date) -> Config:
