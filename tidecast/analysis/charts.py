@@ -1,5 +1,6 @@
 """The report's charts, as Plotly's JSON."""
 
+import html
 import math
 from typing import Any
 
@@ -17,13 +18,18 @@ GAIN, LOSS = "#1e8a4c", "#b3261e"
 MOST_POINTS = 3000
 
 
+def literal(text: str) -> str:
+    """Plotly reads tags and links in a label. It does not know the entity for a quotation mark."""
+    return html.escape(text, quote=False)
+
+
 def short(values: Floats) -> list[float | None]:
     return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values.tolist()]
 
 
 def over_time(run: Evaluation, ours: Floats, theirs: Floats, axis: Chart, **style: str) -> Chart:
     dates = run.panel.dates[run.closes].astype(str).tolist()
-    lines = [(run.benchmark_name, theirs, BENCHMARK), ("Strategy", ours, STRATEGY)]
+    lines = [(literal(run.benchmark_name), theirs, BENCHMARK), ("Strategy", ours, STRATEGY)]
     return {
         "data": [
             {"name": name, "x": dates, "y": short(values), "line": {"color": colour, "width": 1.5}, **style}

@@ -12,6 +12,7 @@ from rich.console import Console
 
 from tidecast.analysis.charts import Chart
 from tidecast.analysis.report import framed, render_page
+from tidecast.analysis.spreadsheet import as_csv
 from tidecast.analysis.tables import Figures
 from tidecast.analysis.terminal import as_table, print_notes
 
@@ -73,8 +74,7 @@ class Dossier(ABC):
         (folder / "summary.json").write_text(json.dumps(self.summary, indent=2, allow_nan=False) + "\n", "utf-8")
         (folder / "report.html").write_text(self.report(), "utf-8")
         for name, sheet in self.sheets().items():
-            texts = {key: sheet[key].map(as_text) for key in sheet.select_dtypes(exclude=["number", "bool"])}
-            sheet.assign(**texts).to_csv(folder / f"{name}.csv", index=False, float_format="%.10g")
+            (folder / f"{name}.csv").write_bytes(as_csv(sheet, "%.10g"))
 
     def show(self, console: Console) -> None:
         console.print(self.headline, style="bold", soft_wrap=True)
@@ -87,11 +87,6 @@ class Dossier(ABC):
                 else:
                     console.print(as_table(part.figures))
         print_notes(self.notes, console)
-
-
-def as_text(cell: Any) -> Any:
-    """A spreadsheet would run it as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

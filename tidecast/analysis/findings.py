@@ -11,6 +11,7 @@ import pandas as pd
 from tidecast.analysis.charts import comparison_charts
 from tidecast.analysis.comparison import NO_CHANGE, Comparison
 from tidecast.analysis.report import framed, render_page
+from tidecast.analysis.spreadsheet import as_csv
 from tidecast.analysis.tables import comparison_figures
 
 FORMAT_VERSION = 1
@@ -132,4 +133,4 @@ class Findings:
     def write(self, folder: Path) -> None:
         (folder / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n", "utf-8")
         (folder / "report.html").write_text(self.report(), "utf-8")
-        self.results.to_csv(folder / "results.csv", index=False, float_format="%.6g")
+        (folder / "results.csv").write_bytes(as_csv(self.results, "%.6g"))

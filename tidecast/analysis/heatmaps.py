@@ -1,11 +1,10 @@
 """How a sweep's figure changes with its settings."""
 
-from html import escape
 from itertools import combinations
 
 import pandas as pd
 
-from tidecast.analysis.charts import MOST_POINTS, STRATEGY, Chart, short
+from tidecast.analysis.charts import MOST_POINTS, STRATEGY, Chart, literal, short
 
 MOST_KEYS, MOST_CELLS = 4, 20  # along one side
 
@@ -45,7 +44,7 @@ def binned(values: pd.Series, most: int) -> pd.Series:
 
 
 def labels(values: pd.Index) -> list[str]:
-    return [f"{value:.6g}" if isinstance(value, float) else escape(str(value)[-30:]) for value in values]
+    return [f"{value:.6g}" if isinstance(value, float) else literal(str(value)[-30:]) for value in values]
 
 
 def axis(title: str, kind: str) -> Chart:

@@ -1,11 +1,9 @@
 """Charts of where the money went."""
 
-import html
-
 import numpy as np
 import pandas as pd
 
-from tidecast.analysis.charts import BENCHMARK, GAIN, LOSS, STRATEGY, Chart, short
+from tidecast.analysis.charts import BENCHMARK, GAIN, LOSS, STRATEGY, Chart, literal, short
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.shortfall import Replay
 from tidecast.analysis.tables import waterfall_rows
@@ -58,9 +56,7 @@ def trades_of(run: Evaluation, symbol: str, fills: pd.DataFrame) -> list[Chart]:
     scale = panel.factor[:, column] / panel.factor[-1, column]
     closes = panel.last_close[bars, column] * scale[bars]
     line = {"color": BENCHMARK, "width": 1.2}
-    traces = [
-        {"name": html.escape(symbol), "x": panel.dates[bars].astype(str).tolist(), "y": short(closes), "line": line}
-    ]
+    traces = [{"name": literal(symbol), "x": panel.dates[bars].astype(str).tolist(), "y": short(closes), "line": line}]
     for side, shape, colour in (("buy", "triangle-up", GAIN), ("sell", "triangle-down", LOSS)):
         chosen = np.asarray(fills["side"] == side)
         marks = {"name": side, "mode": "markers", "marker": {"symbol": shape, "color": colour, "size": 7}}

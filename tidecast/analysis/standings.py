@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tidecast.analysis.charts import BENCHMARK, STRATEGY, Chart, short
+from tidecast.analysis.charts import BENCHMARK, STRATEGY, Chart, literal, short
 from tidecast.analysis.dossier import Dossier, Part, records
 from tidecast.analysis.league import LEVEL, Entrant, confidence_set, differences, pairs_of
 from tidecast.analysis.tables import IC, PERCENT, RATIO, Figures, show, span
@@ -140,7 +139,7 @@ class Standings(Dossier):
         dates, lines = self.dates.astype(str).tolist(), []
         for place, (label, each) in enumerate(self.entrants.items()):
             style = {"width": 1.5, "dash": "dot" if label in self.baselines else "solid"}
-            line = {"name": escape(label), "x": dates, "y": short(np.cumprod(np.append(1, 1 + each.returns)))}
+            line = {"name": literal(label), "x": dates, "y": short(np.cumprod(np.append(1, 1 + each.returns)))}
             lines += [line | {"line": style}] * (place < 8 or label in self.baselines)
         return {"data": lines, "layout": {"hovermode": "x unified"}}
 
@@ -148,7 +147,7 @@ class Standings(Dossier):
         rows = self.table.dropna(subset=["rank_ic", "annual_return"])
         dots = {"x": rows["rank_ic"].tolist(), "y": rows["annual_return"].tolist(), "mode": "markers+text"}
         dots |= {
-            "text": [escape(label[:16]) for label in rows["model"]],
+            "text": [literal(label[:16]) for label in rows["model"]],
             "textposition": "top center",
             "cliponaxis": False,
         }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import Overrides, plain_errors
+from tidecast.cli.shared import Overrides, echo, plain_errors
 
 
 def check(
@@ -18,5 +18,5 @@ def check(
 
     with plain_errors():
         reports = check_data(files, overrides or ())
-    typer.echo(json.dumps(reports, indent=2) if as_json else "\n".join(as_text(reports)))
+    echo(json.dumps(reports, indent=2) if as_json else "\n".join(as_text(reports)))
     raise typer.Exit(int(stops_backtest(reports)))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, new_folder, plain_errors, terminal
+from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, echo, new_folder, plain_errors, terminal
 
 if TYPE_CHECKING:
     from tidecast.analysis.dossier import Dossier
@@ -54,7 +54,7 @@ def sweep(
             config, parse_grid(over or ()), folder, overrides or (), draws=draws, seed=seed, split=split, by=by
         )
     if swept.resumed:
-        typer.echo(f"Resumed: {swept.resumed:,} variants were done already.")
+        echo(f"Resumed: {swept.resumed:,} variants were done already.")
     show(swept, folder)
 
 

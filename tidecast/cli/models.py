@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Overrides, plain_errors, terminal
+from tidecast.cli.shared import CONFIG, ConfigFile, Overrides, echo, plain_errors, terminal
 
 
 def models(
@@ -33,7 +33,7 @@ def check_model(
             raise typer.BadParameter("the test fixes all but the model. Set only model.KEY.", param_hint="--set")
         checks = check_model({"name": name, **settings})
     for check in checks:
-        typer.echo(f"{'pass' if check.passed else 'FAIL'}  {check.name}: {check.detail}")
+        echo(f"{'pass' if check.passed else 'FAIL'}  {check.name}: {check.detail}")
     raise typer.Exit(0 if all(check.passed for check in checks) else 1)
 
 
@@ -47,5 +47,5 @@ def train(
 
     with plain_errors():
         until = train(config, out, overrides or ())
-    typer.echo(f"Saved {out}, which learnt from bars up to {until}. To test it on later ones:")
-    typer.echo(f'tidecast backtest --set model.name=saved --set "model.path={out}"')
+    echo(f"Saved {out}, which learnt from bars up to {until}. To test it on later ones:")
+    echo(f'tidecast backtest --set model.name=saved --set "model.path={out}"')

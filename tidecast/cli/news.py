@@ -2,7 +2,7 @@
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Overrides, plain_errors
+from tidecast.cli.shared import CONFIG, ConfigFile, Overrides, echo, plain_errors
 
 
 def fetch(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
@@ -12,8 +12,6 @@ def fetch(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
     with plain_errors():
         archive, feeds = fetch(config, overrides or ())
     for health in feeds:
-        typer.echo(
-            f"FAIL  {health.feed}: {health.error}" if health.error else f"ok    {health.feed}: {health.new:,} new"
-        )
-    typer.echo(f"Archive: {archive}")
+        echo(f"FAIL  {health.feed}: {health.error}" if health.error else f"ok    {health.feed}: {health.new:,} new")
+    echo(f"Archive: {archive}")
     raise typer.Exit(1 if any(health.error for health in feeds) else 0)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, LATE, ConfigFile, Overrides, plain_errors
+from tidecast.cli.shared import CONFIG, LATE, ConfigFile, Overrides, echo, plain_errors
 
 Account = Annotated[Path, typer.Option(metavar="DIR", help="The account's folder.")]
 Speed = Annotated[float, typer.Option(min=0, help="Bars a second; 0 for as fast as it can.")]
@@ -30,7 +30,7 @@ def until_stopped() -> Iterator[None]:
         with plain_errors():
             yield
     except KeyboardInterrupt:
-        typer.echo("Stopped.")
+        echo("Stopped.")
 
 
 def step(
@@ -54,16 +54,16 @@ def step(
     if missed := [
         decision for decision in done.decisions if decision.delivery == "never sent" and decision != done.latest
     ]:
-        typer.echo(f"Caught up on {len(missed)} decisions from {missed[0].time} on, which were never sent.")
+        echo(f"Caught up on {len(missed)} decisions from {missed[0].time} on, which were never sent.")
     for notice in done.notices:
-        typer.echo(f"Note: {notice}")
+        echo(f"Note: {notice}")
     if done.late:
-        typer.echo(f"Data late. {done.late} No orders until it is in.")
+        echo(f"Data late. {done.late} No orders until it is in.")
         raise typer.Exit(LATE)
     if done.latest:
         if not done.decisions and done.latest.delivery != "provisional":
-            typer.echo("There is no new bar, and the last decision stands.")
-        typer.echo(f"{in_words(done.latest)}\nAs a file: {account / ORDERS}")
+            echo("There is no new bar, and the last decision stands.")
+        echo(f"{in_words(done.latest)}\nAs a file: {account / ORDERS}")
 
 
 def run(
@@ -85,7 +85,7 @@ def run(
             config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=typer.echo
         ):
             if decision.orders or decision.ends_day:
-                typer.echo(in_words(decision))
+                echo(in_words(decision))
 
 
 def fill(
@@ -100,7 +100,7 @@ def fill(
 
     with plain_errors():
         record_fill(account, order, quantity, price, fees)
-    typer.echo("Recorded. The next step books it, once the order's bar is in.")
+    echo("Recorded. The next step books it, once the order's bar is in.")
 
 
 def publish(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
@@ -109,7 +109,7 @@ def publish(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
         from tidecast.workflows.paper.publishing import publish
 
         for time in publish(config, overrides or (), typer.echo):
-            typer.echo(f"Published {time}")
+            echo(f"Published {time}")
 
 
 def replay(
@@ -125,6 +125,4 @@ def replay(
         from tidecast.workflows.paper.publishing import replay
 
         count = sum(1 for _ in replay(config, overrides or (), start and start.date(), speed, typer.echo))
-        typer.echo(
-            f"Published {count:,} timestamps." + " The stream had them all: set another paper.stream." * (not count)
-        )
+        echo(f"Published {count:,} timestamps." + " The stream had them all: set another paper.stream." * (not count))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, new_folder, plain_errors, terminal
+from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, echo, new_folder, plain_errors, terminal
 
 
 def init(
@@ -18,7 +18,7 @@ def init(
 
     with plain_errors():
         write_template(template, CONFIG)
-    typer.echo("Wrote config.toml. Run it with: tidecast backtest")
+    echo("Wrote config.toml. Run it with: tidecast backtest")
 
 
 def backtest(config: ConfigFile = CONFIG, out: Folder = None, overrides: Overrides = None) -> None:

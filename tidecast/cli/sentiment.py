@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import Overrides, plain_errors
+from tidecast.cli.shared import Overrides, echo, plain_errors
 
 
 class Kernel(StrEnum):
@@ -45,14 +45,14 @@ def train(
             lesson = learn_labels(file, test, teacher, kernel.value)
         save_model(lesson.scorer, out)
     marks, until = lesson.marks, lesson.scorer.learnt_until
-    typer.echo(
+    echo(
         f"On {marks.texts:,} held-out texts: accuracy {marks.accuracy:.3f}, macro F1 {marks.macro_f1:.3f}, "
         f"majority rate {marks.majority:.3f}"
     )
     for note in lesson.notes:
-        typer.echo(note)
+        echo(note)
     when = f", up to {until:%Y-%m-%d %H:%M} UTC" if until else ""
-    typer.echo(f"Saved {out}, which learnt from {lesson.learnt_from:,} texts{when}.")
+    echo(f"Saved {out}, which learnt from {lesson.learnt_from:,} texts{when}.")
 
 
 def score(
@@ -67,4 +67,4 @@ def score(
 
     with plain_errors():
         counts = score_file(file, out, model)
-    typer.echo(f"Saved {out}: {', '.join(f'{count:,} {label}' for label, count in counts.items()) or 'no texts'}.")
+    echo(f"Saved {out}: {', '.join(f'{count:,} {label}' for label, count in counts.items()) or 'no texts'}.")

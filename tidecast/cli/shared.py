@@ -1,11 +1,12 @@
 """What the commands have in common."""
 
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +22,16 @@ Overrides = Annotated[
 ]
 CONFIG = Path("config.toml")
 LATE = 75  # the usual exit code for "try again later"
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would obey."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def echo(text: str, err: bool = False) -> None:
+    typer.echo(printable(text), err=err)
 
 
 @contextmanager
@@ -28,7 +39,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (TidecastError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
 
 
@@ -41,4 +52,8 @@ def terminal() -> "Console":
     """On which users' text stays text."""
     from rich.console import Console
 
-    return Console(markup=False, highlight=False, emoji=False)
+    class Plain(Console):
+        def render_str(self, text: str, **options: Any) -> Any:
+            return super().render_str(printable(text), **options)
+
+    return Plain(markup=False, highlight=False, emoji=False)

@@ -14,9 +14,9 @@ from tidecast.errors import TidecastError, some
 from tidecast.feeds import workbook
 from tidecast.feeds.delimited import SURPLUS, decode, read_cells
 from tidecast.feeds.header import KEYS, Form, Header
+from tidecast.feeds.sizes import check_file, check_parquet
 from tidecast.market.rules import Mask
 
-MAX_BYTES = 2 * 1024**3
 DATED = r"\W*\d|[A-Za-z]+\W+\d|[A-Za-z]+,? [A-Za-z]+\.? \d"
 FOOTER = "(?i)#|©|(?:(?:data )?source|note|exported|(?:数据|資料)?[来來]源|[注註]) ?[:\uff1a]"
 
@@ -31,9 +31,8 @@ class Cells:
 
 
 def from_file(path: Path, form: Form) -> Cells:
+    check_file(path)
     status = path.stat()
-    if status.st_size > MAX_BYTES:
-        raise TidecastError(f"{path} is over 2 GiB. Split it by symbol, or save it as Parquet.")
     with path.open("rb") as file:
         signature = file.read(4)
     if signature == b"PAR1" or path.suffix.lower() in (".parquet", ".pq"):
@@ -73,11 +72,20 @@ def read_parquet(path: Path, form: Form) -> pd.DataFrame:
     columns = {names[place]: ours for place, ours in form.locate(names).items()}
     numbered = any(isinstance(heading, int) for heading in (form.format.headings or {}).values())
     if not form.of_bars or numbered or not form.fits(form.locate(names)) or not metadata.num_rows:
-        return pd.read_parquet(path)
+        return whole_parquet(path)
+    check_parquet(path, columns)
     labels = [name for name, ours in columns.items() if ours in (*KEYS, "name")]
     with pyarrow.parquet.ParquetFile(path, metadata=metadata, read_dictionary=labels) as file:
         table = pyarrow.Table.from_batches(file.iter_batches(metadata.num_rows, columns=list(columns)))
     return table.to_pandas(date_as_object=False, split_blocks=True, ignore_metadata=True)
+
+
+def whole_parquet(path: Path) -> pd.DataFrame:
+    check_parquet(path)
+    try:
+        return pd.read_parquet(path)
+    except (ValueError, TypeError, LookupError) as error:  # from the notes that pandas keeps in the file
+        raise TidecastError(f"{path} cannot be read as Parquet ({error}). Save it again.") from None
 
 
 def from_frame(name: str, frame: pd.DataFrame, form: Form) -> Cells:

@@ -27,6 +27,8 @@ NO_FIGURE = [spelling for blank in BLANKS for spelling in (blank, blank.upper(),
 
 def decode(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """As UTF-8, and what it was."""
+    if data.startswith(b"\x1f\x8b"):
+        raise TidecastError(f"{name} is not a text file, but one packed with gzip. Unpack it, or save it as Parquet.")
     if encoding is None:
         readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0)
         # A few bytes read well in several encodings, and seldom in UTF-8 by chance.

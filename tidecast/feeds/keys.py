@@ -17,6 +17,7 @@ from tidecast.feeds.table import Table, read_table
 from tidecast.feeds.times import factorize
 from tidecast.market.symbols import Instrument, Market, identify
 
+MAX_SYMBOLS = 50_000  # in a file
 EXCEL_TEXT = re.compile(r"""^(?:'(.*)|="(.*)"|(\d+)\.0)$""")  # how spreadsheets dress a code
 SHARED_CODE = re.compile(r"0{3}\d{3}")  # a Shenzhen stock, or a Shanghai index
 INDEX_NAME = re.compile("指数|[综成]指|上证|中证|沪深|科创\\d")
@@ -60,6 +61,11 @@ def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDA
         except ValueError as error:
             raise TidecastError(f"{table.name} has no symbol column, so its name is used: {error}") from None
     codes, names = factorize(table.rows["symbol"])
+    if len(names) > MAX_SYMBOLS:
+        raise TidecastError(
+            f"{table.name} has {len(names):,} symbols, over the limit of {MAX_SYMBOLS:,}. "
+            "Check that its symbol column is the right one, or leave some out."
+        )
     instruments, places, faults = [], np.full(len(names), -1, np.int32), {}
     for code, cell in enumerate(names.astype("str").fillna("").tolist()):
         name = EXCEL_TEXT.sub(r"\1\2\3", cell.strip())

@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, some
 from tidecast.feeds.basis import EX_DATE_COLUMNS
 from tidecast.feeds.factors import opens_day, running_factor
 from tidecast.feeds.inspection import Inspection
@@ -58,8 +58,8 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     shape = len(dates), len(instruments)
     if len(dates) * len(instruments) > MAX_CELLS:
         raise TidecastError(
-            f"{len(instruments):,} symbols x {len(dates):,} bars is over the limit of {MAX_CELLS:,}. "
-            "Narrow it with data.symbols, data.start or data.end."
+            f"{some([table.name for table in rows.tables])}: {len(instruments):,} symbols x {len(dates):,} bars is "
+            f"over the limit of {MAX_CELLS:,}. Narrow it with data.symbols, data.start or data.end."
         )
     cells = (np.searchsorted(dates, moments) * len(instruments)).take(turns, out=turns, mode="clip")
     cells += (np.cumsum(present, dtype=np.int32) - 1)[rows.codes[kept]]

@@ -10,13 +10,15 @@ import pandas as pd
 import pyarrow
 
 from tidecast.errors import TidecastError
-from tidecast.feeds.cells import MAX_BYTES
+from tidecast.feeds.cells import whole_parquet
 from tidecast.feeds.delimited import decode
 from tidecast.feeds.header import KEYS, Form
 from tidecast.feeds.preamble import MAX_TITLE_LINES
+from tidecast.feeds.sizes import check_file
 from tidecast.feeds.table import Table
 from tidecast.feeds.times import read_days
 
+MAX_CHARACTERS = 100_000  # in a headline or other text
 FORM = Form(
     {
         "text": [
@@ -54,10 +56,9 @@ SPLITS = {
 def read_texts(path: Path) -> tuple[Table, pd.DataFrame]:
     """The columns that we know, and all of them as they were."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise TidecastError(f"{path} is over 2 GiB. Split it.")
+        check_file(path)
         if path.suffix.lower() in (".parquet", ".pq"):
-            whole, unit = pd.read_parquet(path), "row"
+            whole, unit = whole_parquet(path), "row"
             whole = whole.reset_index(drop=not any(whole.index.names)).rename(index=lambda row: row + 1)
         else:
             whole, unit = from_text(path), "line"
@@ -70,7 +71,14 @@ def read_texts(path: Path) -> tuple[Table, pd.DataFrame]:
     for place, ours in columns.items():
         if [name.strip().lower() for name in names].count(names[place].strip().lower()) > 1:
             raise TidecastError(f"{path}: two columns could be {ours}. Remove or rename one.")
-    return Table(str(path), whole.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1), unit), whole
+    table = Table(str(path), whole.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1), unit)
+    refuse_long_texts(table)
+    return table, whole
+
+
+def refuse_long_texts(table: Table) -> None:
+    long = table.rows["text"].astype("str").str.len() > MAX_CHARACTERS
+    table.refuse({f"the text is over {MAX_CHARACTERS:,} characters. Shorten it.": long})
 
 
 def from_text(path: Path) -> pd.DataFrame:

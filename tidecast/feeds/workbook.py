@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -11,18 +12,17 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tidecast.errors import TidecastError, suggest
+from tidecast.feeds.sizes import check_workbook
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # many an export named .xls is only text
-MAX_UNPACKED_BYTES = 1024**3
+DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)  # what zipfile raises
 
 
 def sheets(path: Path, wanted: str | int | None) -> Iterator[tuple[str, bytes]]:
     """The name and text of the one wanted, or else of each."""
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise TidecastError(f"{path} is over 1 GiB unpacked. Save it as CSV or Parquet.")
+            check_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
             if wanted is not None:
@@ -35,7 +35,7 @@ def sheets(path: Path, wanted: str | int | None) -> Iterator[tuple[str, bytes]]:
                 rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 csv.writer(text, lineterminator="\n").writerows(map(spell, row) for row in rows)
                 yield name, text.getvalue().encode()
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, *DAMAGED) as error:
         raise TidecastError(
             f"{path} is not a text file, nor a workbook that opens ({error}). Save it as CSV."
         ) from None
@@ -58,5 +58,5 @@ def saved_at(path: Path) -> datetime | None:
         with zipfile.ZipFile(path) as archive:
             stamps = re.findall(r">(\d{4}-[\d-]+T[\d:]+Z?)<", archive.read("docProps/core.xml").decode())
         return datetime.fromisoformat(max(stamps))
-    except (zipfile.BadZipFile, KeyError, ValueError):
+    except (KeyError, *DAMAGED):
         return None

@@ -1,7 +1,6 @@
 """Fits on disk, each under a digest of everything that made it."""
 
 import hashlib
-import os
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,14 +8,16 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-import platformdirs
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from tidecast.compiled import source_digest
+from tidecast.folders import cache_folder
 from tidecast.models.contract import Fit
 
 FORMAT_VERSION = 1
+
+root = cache_folder
 
 Keys = Sequence[tuple[object, ...]]
 
@@ -26,13 +27,9 @@ def code_digest() -> str:
     return " ".join([source_digest(Path(__file__).parent), *map(version, ("numba", "numpy", "torch"))])
 
 
-def root() -> Path:
-    return Path(os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")).expanduser()
-
-
 def path_for(*ingredients: object) -> Path:
     digest = hashlib.sha256(repr((code_digest(), *ingredients)).encode()).hexdigest()[:32]
-    return root() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
+    return cache_folder() / f"fits-v{FORMAT_VERSION}" / f"{digest}.safetensors"
 
 
 def fetch(keys: Keys, make: Callable[[], list[Fit]]) -> tuple[list[Fit], bool]:

@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise TidecastError('training.scheduler needs Dask. Run: pip install "tidecast[cluster]"') from None
+        raise TidecastError("training.scheduler needs Dask. Run: pip install distributed") from None
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=PATIENCE, set_as_default=False)

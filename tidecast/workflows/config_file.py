@@ -28,6 +28,8 @@ from tidecast.workflows.paper.settings import SECRETS
 Settings = str | os.PathLike[str] | Mapping[str, Any] | Config
 Sections = dict[str, dict[str, Any]]
 
+MAX_BYTES, MAX_DEPTH = 4 * 1024**2, 20
+DOTTED = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")  # quadratic in tomllib
 SECTIONS = [field.name for field in fields(Config)]
 SOURCES = [*(("data", key) for key in ("bars", "benchmark", "instruments", "members", "actions")), ("model", "path")]
 SOURCES += [("news", "files"), ("news", "archive"), ("data", "store")]
@@ -40,7 +42,7 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
     path = None if isinstance(settings, Mapping) else Path(settings)
     text = read_config(path) if path else ""
     try:
-        given = settings if isinstance(settings, Mapping) else tomllib.loads(text)
+        given = settings if isinstance(settings, Mapping) else parse_toml(text, str(path))
         sections = anchored(to_sections(given), path.parent if path else Path())
     except tomllib.TOMLDecodeError as error:
         raise TidecastError(f"{path} is not valid TOML: {error}. Put text in quotes, and use / in paths.") from None
@@ -64,16 +66,37 @@ def read_config(path: Path) -> str:
     if path.suffix.lower() in (".csv", ".parquet", ".xlsx", ".xls"):
         raise TidecastError(f"{path} is data, not a config. Run `tidecast init`, then add --set data.bars={path}")
     try:
-        return path.read_text("utf-8-sig")
+        with path.open("rb") as file:
+            if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise TidecastError(f"{path} is over {MAX_BYTES >> 20} MiB. Name long lists of files by a glob.")
+        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except FileNotFoundError:
         raise TidecastError(f"There is no {path}. `tidecast init` writes a config to start from.") from None
     except (OSError, UnicodeError) as error:
         raise TidecastError(f"{path} cannot be read ({error}). Give a TOML file, saved as UTF-8.") from None
 
 
+def parse_toml(text: str, place: str) -> dict[str, Any]:
+    try:
+        if not DOTTED.search(text) and depth(values := tomllib.loads(text)) <= MAX_DEPTH:
+            return values
+    except RecursionError:
+        pass
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:
+        raise TidecastError(f"{place} has a number with thousands of digits. Correct it.") from None
+    raise TidecastError(f"{place} is nested over {MAX_DEPTH} deep. Remove some brackets or dots.")
+
+
+def depth(value: Any) -> int:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(depth, parts), default=0) if isinstance(parts, list) else 0
+
+
 def place_in(path: Path | None, text: str, error: SettingError) -> str:
     section, key = re.escape(error.section), re.escape(error.key)
-    line = rf"^\s*\[{section}\].*(\n(?!\s*\[).*)*?\n\s*{key}\s*=" if key else rf"^\s*\[?{section}\b"
+    line = rf"^[ \t]*\[{section}\].*(\n(?![ \t]*\[).*)*?\n[ \t]*{key}\s*=" if key else rf"^[ \t]*\[?{section}\b"
     if found := re.search(line, text, re.MULTILINE):
         number = text.count("\n", 0, found.end()) + 1
         return f"{path}, line {number}: "
@@ -108,7 +131,7 @@ def parse_overrides(overrides: Sequence[str]) -> Sections:
             raise TidecastError(f"--set {override}: write it as section.key=value, such as account.cash=50000.")
         section, key, text = parts.groups()
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
+            value = parse_toml(f"value = {text}", f"--set {section}.{key}")["value"]
         except tomllib.TOMLDecodeError:
             # The shell has taken the quotes.
             value = re.split(r"\s*,\s*", text[1:-1]) if re.fullmatch(r"\[.*\]", text) else text
@@ -125,7 +148,7 @@ def map_sources(source: Any, change: Any) -> Any:
 def anchored(sections: Sections, folder: Path) -> Sections:
     def absolute(part: Any) -> Any:
         if isinstance(part, str | Path) and not is_sample(part):
-            return os.path.abspath(folder / Path(part).expanduser())  # noqa: PTH100
+            return os.path.abspath(folder / os.path.expanduser(part))  # noqa: PTH100, PTH111
         return part
 
     def with_code(part: Any) -> Any:

@@ -4,12 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import pandas as pd
-
 from tidecast.errors import TidecastError
-
-FORMULA = "(?:\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
-NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?"
 
 
 def check_absent(out: Path) -> None:
@@ -31,9 +26,3 @@ def write_whole(out: Path, write: Callable[[Path], object]) -> None:
 def write_new(out: Path, write: Callable[[Path], object]) -> None:
     check_absent(out)
     write_whole(out, write)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    cells = column.astype("str")
-    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)

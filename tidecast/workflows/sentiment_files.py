@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from tidecast.analysis.spreadsheet import as_csv
 from tidecast.feeds.texts import read_texts
 from tidecast.models.sentiment import Scorer, builtin, load
-from tidecast.models.sentiment.features import MAX_CHARACTERS
 from tidecast.models.sentiment.storage import as_bytes
-from tidecast.workflows.files import as_text, check_absent, write_new
+from tidecast.workflows.files import check_absent, write_new
 
 
 def save_model(scorer: Scorer, out: Path) -> None:
@@ -20,7 +20,6 @@ def score_file(file: Path, out: Path, model: Path | None) -> dict[str, int]:
     check_absent(out)
     table, rows = read_texts(file)
     texts, scorer = table.text("text"), load(model) if model else builtin()
-    table.refuse({f"the text is over {MAX_CHARACTERS:,} characters. Shorten it.": texts.str.len() > MAX_CHARACTERS})
     scores = pd.Series(scorer.score(texts.tolist()), rows.index).where(texts.notna())
 
     names = [str(name) for name in rows.columns]
@@ -29,10 +28,6 @@ def score_file(file: Path, out: Path, model: Path | None) -> dict[str, int]:
         while theirs in names:
             theirs = f"given_{theirs}"
         names = [theirs if name.strip().lower() == ours else name for name in names]
-    rows = pd.concat([as_text(column) for _, column in rows.items()], axis=1).set_axis(
-        as_text(pd.Series(names)), axis=1
-    )
-    rows = rows.assign(score=scores, label=scorer.label(scores.to_numpy()))
-    # Excel needs the mark to read Chinese. With CRLF, a cell that holds either character is quoted.
-    write_new(out, lambda draft: rows.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n"))
+    rows = rows.set_axis(names, axis=1).assign(score=scores, label=scorer.label(scores.to_numpy()))
+    write_new(out, lambda draft: draft.write_bytes(as_csv(rows)))
     return dict(rows["label"][scores.notna()].value_counts())

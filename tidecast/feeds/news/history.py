@@ -14,6 +14,7 @@ from tidecast.feeds.news.stories import HISTORY, UNTAGGED, no_history, spelled
 from tidecast.feeds.simulated import simulate
 from tidecast.feeds.sources import expand
 from tidecast.feeds.table import Table, read_table
+from tidecast.feeds.texts import refuse_long_texts
 from tidecast.market.symbols import Market, from_code
 
 HEADINGS: Headings = {
@@ -50,6 +51,7 @@ def read_history(
     frames, dates_only = [no_history()], 0
     for part, name in parts:
         table = read_table(part, HEADINGS, ["text"])
+        refuse_long_texts(table)
         text = table.text("text").str.replace(r"\s{2,}|[\t\r\n]", " ", regex=True)
         table, text = replace(table, rows=table.rows[text.notna()]), text.dropna()
         if text.empty:

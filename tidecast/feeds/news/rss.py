@@ -20,6 +20,8 @@ TRACKING = re.compile(
     r"^https?://|#.*|[?&](?:utm_\w+|\w*clid|\w*cid|spm|scm|ref\w*|from|src|source|siteid|yptr|mod|oc|_)=[^&#]*"
 )
 BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")  # feedparser would make R&D into R&D;
+MAX_PROLOGUE = 10_000  # characters before the first tag, on whose square feedparser spends time
+NUMBERED = re.compile(r"&#\w+;")  # feedparser fails on one that is no character
 MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
@@ -35,9 +37,12 @@ def as_text(body: bytes, charset: str | None) -> str:
 def read_feed(text: str, zone: ZoneInfo) -> list[Item]:
     if len(re.findall(r"<(?:item|entry)\b", text)) > MAX_ITEMS or re.search(r"<!ENTITY[^>]{200}", text):
         raise TidecastError(f"too large: over {MAX_ITEMS:,} stories, or an outsize XML entity. Use another feed.")
+    if (tag := re.search(r"<\w", text := text.strip(), re.ASCII)) and tag.start() > MAX_PROLOGUE:
+        raise TidecastError(f"not a feed: no tag in its first {MAX_PROLOGUE:,} characters. Check the URL.")
+    text = NUMBERED.sub(valid_reference, BARE_AMPERSAND.sub("&amp;", text))
     # A file, since feedparser would try text or bytes as a URL or a path.
     feed = feedparser.parse(
-        io.BytesIO(BARE_AMPERSAND.sub("&amp;", text.strip()).encode()),
+        io.BytesIO(text.encode(errors="replace")),
         response_headers={"content-type": "application/xml; charset=utf-8"},
         resolve_relative_uris=False,
     )
@@ -59,6 +64,12 @@ def read_feed(text: str, zone: ZoneInfo) -> list[Item]:
         for entry in feed.entries
     ]
     return [item for item in items if item.text]
+
+
+def valid_reference(found: re.Match[str]) -> str:
+    digits = re.fullmatch(r"&#0*(\d{1,7});|&#x0*([\da-f]{1,6});", found[0], re.ASCII | re.IGNORECASE)
+    code = 0 if not digits else int(digits[1]) if digits[1] else int(digits[2], 16)
+    return f"&#{code};" if 0 < code < 0xD800 or 0xDFFF < code <= 0x10FFFF else "\ufffd"
 
 
 def headline(entry: Any) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import redis
 
@@ -13,6 +13,7 @@ from tidecast.feeds.streams.messages import Bad, Message, decode, encode
 
 Answer = TypeVar("Answer")
 
+RESHAPING = {"protocol", "decode_responses", "legacy_responses"}
 BATCH = 500
 KEPT_BARS = 1_000_000
 PATIENCE = 10  # seconds, for a first answer. After one, an outage is waited out.
@@ -21,10 +22,14 @@ PATIENCE = 10  # seconds, for a first answer. After one, an outage is waited out
 class Stream:
     def __init__(self, url: str, name: str, on_trouble: Callable[[str], None]) -> None:
         try:
-            self.client: Any = redis.from_url(url, socket_timeout=10)
+            # In protocol 3, a server before 6.0 would quote the password in its refusal.
+            self.client: Any = redis.from_url(url, socket_timeout=10, protocol=2)
             self.place = urlsplit(url).netloc.rpartition("@")[2] or "its socket"  # never the password
-        except ValueError:
+            self.client.connection_pool.make_connection()  # which tries the URL's options, without connecting
+        except (ValueError, TypeError, redis.RedisError):
             raise TidecastError("paper.redis is no Redis URL. Write it as redis://localhost:6379.") from None
+        for option in sorted(RESHAPING & parse_qs(urlsplit(url).query).keys()):
+            raise TidecastError(f"paper.redis sets {option}, which changes the replies. Take it out of the URL.")
         self.name, self.on_trouble, self.reached = name, on_trouble, False
         self.reread_after: bytes | None = b"0"  # what was delivered and never acknowledged comes first
 
@@ -36,6 +41,8 @@ class Stream:
                 return answer
             except (redis.AuthenticationError, redis.ResponseError) as error:
                 raise TidecastError(f"Redis at {self.place} refused: {error}") from None
+            except redis.InvalidResponse:
+                raise TidecastError(f"What answers at {self.place} is not Redis. Check the port.") from None
             except (redis.ConnectionError, redis.TimeoutError):
                 if not self.reached and time.monotonic() > start + PATIENCE:
                     raise TidecastError(f"Redis at {self.place} does not answer. Start it, or check the URL.") from None
@@ -46,7 +53,10 @@ class Stream:
     def cursor(self) -> datetime | None:
         """The last bar published. It is written with that bar, and so is lost only if that is."""
         stored = self.persist(lambda: self.client.get(f"{self.name}:cursor"))
-        return datetime.fromisoformat(stored.decode()) if stored else None
+        try:
+            return datetime.fromisoformat(stored.decode()) if stored else None
+        except ValueError:
+            raise TidecastError(f"Redis's {self.name}:cursor holds no time. Delete it, or rename the stream.") from None
 
     def publish(self, messages: Sequence[Message], symbols: int, cursor: datetime | None = None) -> None:
         """All or none. A retry may send them twice, which readers allow for."""

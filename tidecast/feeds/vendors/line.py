@@ -14,15 +14,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import filelock
-import platformdirs
 from tenacity import Retrying, retry_if_not_exception_type, stop_after_attempt, wait_exponential
 
 from tidecast.feeds.vendors.contract import Blocked, UnknownSymbol, Vendor, VendorError
+from tidecast.folders import cache_folder
 from tidecast.market.rules import SESSIONS
 
 DEADLINE = 30.0  # seconds for one request
@@ -37,7 +36,7 @@ class Line:
 
     def __init__(self, vendor: Vendor) -> None:
         # Limits are on the user, and not on one of their stores.
-        folder = Path(os.environ.get("TIDECAST_CACHE") or platformdirs.user_cache_dir("tidecast")).expanduser()
+        folder = cache_folder()
         self.vendor, self.tally = vendor, folder / f"{vendor.name}.requests"
         self.lock = filelock.FileLock(folder / f"{vendor.name}.lock", QUEUE)
         self.child: subprocess.Popen[bytes] | None = None

@@ -3,15 +3,17 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tidecast.analysis.spreadsheet import as_csv
 from tidecast.engine.journal.store import Journal
 from tidecast.engine.slips import as_frame
 from tidecast.errors import TidecastError
-from tidecast.workflows.files import as_text, write_whole
+from tidecast.workflows.files import write_whole
 from tidecast.workflows.paper.trader import Decision
 
 ORDERS, HEALTH = "next_orders.csv", "health.json"
@@ -38,9 +40,8 @@ def line(order: dict[str, Any]) -> str:
             else f"{order[key]:.4f}".rstrip("0")
         )
 
-    what = (
-        f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {order['name']}".strip()
-    )
+    name = " ".join(order["name"].split())  # a line of its own could pass for another order
+    what = f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {name}".strip()
     level = f" {price('price')}" if order["price"] else ""
     band = f", limits {price('lower_limit')} to {price('upper_limit')}" if order["lower_limit"] else ""
     return f"{what}: {order['type']}{level}, last {price('reference')}{band}, fees about {order['fees']:,.2f}; {order['reason']}"
@@ -48,9 +49,7 @@ def line(order: dict[str, Any]) -> str:
 
 def write_orders(folder: Path, decision: Decision) -> None:
     table = as_frame(decision.orders).assign(after=decision.time, status=decision.delivery)
-    text = table.assign(name=as_text(table["name"])).to_csv(index=False, lineterminator="\r\n", float_format="%.15g")
-    # Excel needs the mark to read Chinese.
-    write_whole(folder / ORDERS, lambda draft: draft.write_bytes(text.encode("utf-8-sig")))
+    write_whole(folder / ORDERS, lambda draft: draft.write_bytes(as_csv(table, "%.15g")))
 
 
 def notify(urls: Sequence[str], title: str, body: str) -> None:
@@ -86,7 +85,8 @@ def deliver(journal: Journal, urls: Sequence[str]) -> None:
 
 
 def title_of(folder: Path) -> str:
-    return f"Tidecast: {folder.resolve().name}"
+    """Apprise escapes the body for each service, but not the title."""
+    return "Tidecast: " + re.sub(r"[^\w .-]", "-", folder.resolve().name)
 
 
 def write_health(folder: Path, state: str, detail: str | None, feeds: Sequence[Any] = ()) -> None:
