@@ -1,5 +1,7 @@
 """The rows of a file or a DataFrame under our column names, without the lines that are no rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -36,7 +38,9 @@ def from_file(path: Path, form: Form) -> Cells:
     with path.open("rb") as file:
         signature = file.read(4)
     if signature == b"PAR1" or path.suffix.lower() in (".parquet", ".pq"):
-        cells = from_frame(str(path), read_parquet(path, form), form)
+        with as_parquet(path):
+            frame = read_parquet(path, form)
+        cells = from_frame(str(path), frame, form)
     elif signature in workbook.SIGNATURES:
         cells = from_workbook(path, form)
     else:
@@ -75,17 +79,34 @@ def read_parquet(path: Path, form: Form) -> pd.DataFrame:
         return whole_parquet(path)
     check_parquet(path, columns)
     labels = [name for name, ours in columns.items() if ours in (*KEYS, "name")]
-    with pyarrow.parquet.ParquetFile(path, metadata=metadata, read_dictionary=labels) as file:
-        table = pyarrow.Table.from_batches(file.iter_batches(metadata.num_rows, columns=list(columns)))
+    with pyarrow.parquet.ParquetFile(
+        path, metadata=metadata, read_dictionary=labels, page_checksum_verification=True
+    ) as file:
+        table = intact(pyarrow.Table.from_batches(file.iter_batches(metadata.num_rows, columns=list(columns))), file)
     return table.to_pandas(date_as_object=False, split_blocks=True, ignore_metadata=True)
 
 
 def whole_parquet(path: Path) -> pd.DataFrame:
-    check_parquet(path)
+    with as_parquet(path):
+        check_parquet(path)
+        with pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            return intact(file.read(), file).to_pandas()
+
+
+def intact(table: pyarrow.Table, file: pyarrow.parquet.ParquetFile) -> pyarrow.Table:
+    """Arrow passes on broken text, and may stop early without a word."""
+    table.validate(full=True)
+    if len(table) != file.metadata.num_rows:
+        raise ValueError("some rows are missing")
+    return table
+
+
+@contextmanager
+def as_parquet(path: Path) -> Iterator[None]:
     try:
-        return pd.read_parquet(path)
-    except (ValueError, TypeError, LookupError) as error:  # from the notes that pandas keeps in the file
-        raise TidecastError(f"{path} cannot be read as Parquet ({error}). Save it again.") from None
+        yield
+    except (ValueError, TypeError, LookupError) as error:
+        raise TidecastError(f"{path} cannot be read as Parquet ({str(error)[:200]}). Save it again.") from None
 
 
 def from_frame(name: str, frame: pd.DataFrame, form: Form) -> Cells:

@@ -33,7 +33,7 @@ def parse_numbers(text: pd.Series, decimal_commas: bool) -> tuple[Floats, Mask]:
     else:
         well_formed = r"[+-]?((\d+|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)(e[+-]?\d+)?"
         plain = text.str.replace(",", "")
-    good = text.str.fullmatch(well_formed)
+    good = text.str.fullmatch(well_formed.replace(r"\d", "[0-9]"))  # not the digits of other scripts
     return plain.where(good).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), (
         text.notna() & ~good
     ).to_numpy()

@@ -43,8 +43,11 @@ def expand(source: Any) -> Iterator[tuple[Path | pd.DataFrame, str]]:
             raise TidecastError(f"There is no {source}. {suggest(source, SAMPLES)}")
         yield SAMPLES[source](), source
     else:
-        for path in find_files(Path(source)):
-            yield path, symbol_in(path.stem)
+        try:
+            paths = find_files(Path(source))
+        except (OSError, ValueError) as error:
+            raise TidecastError(f"{source} cannot be looked for ({error}). Check the path.") from None
+        yield from ((path, symbol_in(path.stem)) for path in paths)
 
 
 def find_files(path: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """A trained model as one file: safetensors, with its settings and last training date as JSON."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from datetime import date
@@ -39,7 +40,7 @@ class Trained:
                 f"{self.model.name} holds something that only pickle could store, such as a lambda. Replace it."
             )
         about = {"format_version": FORMAT_VERSION, "trained_until": self.until.isoformat(), "horizon": self.horizon}
-        about |= {"intraday": self.intraday, "model": as_toml(written(self.model))}
+        about |= {"intraday": self.intraday, "model": as_toml(written(self.model)), "checksum": checksum(self.weights)}
         content = save(
             {name: np.array(array, order="C") for name, array in self.weights.items()},
             {"tidecast": json.dumps(about, default=str)},
@@ -75,6 +76,14 @@ class Trained:
         return combined(parts)
 
 
+def checksum(weights: Weights) -> str:
+    """safetensors has none, and a damaged weight would forecast all the same."""
+    digest = hashlib.sha256()
+    for name, array in sorted(weights.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
 def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = True, end: int | None = None) -> Trained:
     """Or on the bars before bar `end`."""
     end = end or len(panel.dates)
@@ -99,11 +108,13 @@ def load(saved: Saved, model: Model | None = None) -> Trained:
             weights = {name: stored.get_tensor(name) for name in names}
         if about["format_version"] > FORMAT_VERSION:
             raise TidecastError(f"{saved.path} was saved by a later Tidecast. Upgrade to open it.")
+        if about["checksum"] != checksum(weights) or type(about["horizon"]) is not int:
+            raise ValueError("it is damaged")
         code, details = (
             code_named_in(about["model"]),
             (about["horizon"], about["intraday"], date.fromisoformat(about["trained_until"])),
         )
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (OSError, SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise TidecastError(
             f"{saved.path} cannot be read as a saved model ({error}). `tidecast train` writes one."
         ) from None

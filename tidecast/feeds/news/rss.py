@@ -4,6 +4,7 @@ import html
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -28,8 +29,9 @@ MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 def as_text(body: bytes, charset: str | None) -> str:
     """By the server's `charset` or the XML's own. feedparser's last guesses would turn GBK into garbage."""
     found: dict[str, Any] = {}
-    text: bytes = convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, body, found)
-    if found.get("bozo") and found["encoding"] in ("windows-1252", "iso-8859-2", ""):
+    with suppress(ValueError):  # from a garbled name of an encoding
+        text: bytes = convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, body, found)
+    if not found or (found.get("bozo") and found["encoding"] in ("windows-1252", "iso-8859-2", "")):
         raise TidecastError('its encoding is not the one it declares. Give the feed one, such as encoding = "gbk".')
     return text.decode(errors="replace").partition("?>")[2]
 

@@ -29,6 +29,8 @@ def arrays_of(scorer: Scorer) -> Weights:
 def from_arrays(arrays: Weights, lexicon: str, kernel: Kernel, band: float, until: pd.Timestamp | None) -> Scorer:
     """Compiled code checks no bounds, so the shapes are checked here."""
     keys, (idf, weights, bias) = arrays["keys"], (arrays[name].astype(float) for name in ("idf", "weights", "bias"))
+    if arrays["columns"].dtype.kind != "i" or arrays["starts"].dtype.kind != "i":
+        raise ValueError("its arrays do not match")
     support = csr_array(
         (arrays["support"], arrays["columns"], arrays["starts"]), (len(arrays["starts"]) - 1, len(keys))
     )
@@ -36,6 +38,8 @@ def from_arrays(arrays: Weights, lexicon: str, kernel: Kernel, band: float, unti
     shapes = (keys.size,), (len(keys) if kernel == "linear" else support.shape[0], 3), (3,)
     if keys.dtype != np.uint64 or keys.ndim != 1 or (idf.shape, weights.shape, bias.shape) != shapes:
         raise ValueError("its arrays do not match")
+    if not all(np.isfinite(array).all() for array in (idf, weights, bias, support.data)):
+        raise ValueError("some of its weights are not numbers")
     if kernel not in get_args(Kernel) or not 0 <= band < 1:
         raise ValueError("its settings are out of range")
     return Scorer(Vocabulary(lexicon, keys, idf), Machine(kernel, weights, bias, support), band, until)

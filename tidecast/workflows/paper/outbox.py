@@ -44,7 +44,8 @@ def line(order: dict[str, Any]) -> str:
     what = f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {name}".strip()
     level = f" {price('price')}" if order["price"] else ""
     band = f", limits {price('lower_limit')} to {price('upper_limit')}" if order["lower_limit"] else ""
-    return f"{what}: {order['type']}{level}, last {price('reference')}{band}, fees about {order['fees']:,.2f}; {order['reason']}"
+    fees = f"fees about {order['fees']:,.2f}"
+    return f"{what}: {order['type']}{level}, last {price('reference')}{band}, {fees}; {order['reason']}"
 
 
 def write_orders(folder: Path, decision: Decision) -> None:
