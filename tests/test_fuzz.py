@@ -157,6 +157,19 @@ def test_packed_files(suffix, tmp_path):
     survive(lambda chance: flipped(content, chance), through(path, priced))
 
 
+@pytest.mark.parametrize(
+    ("reference", "text"),
+    {"&#xD800;": "\ufffd", "&#99999999999;": "\ufffd", "&#x;": "\ufffd", "&#x8305;": "茅"}.items(),
+)
+def test_one_bad_character_loses_no_story(reference, text):
+    (item,) = rss.read_feed(FEED.replace("&amp;", reference), ZONE)
+    assert item.text == f"Profit {text} sales rise"
+
+
+def test_digits_of_another_script_are_no_number():
+    assert parse_numbers(tidy(pd.Series(["٣", "3"])), False)[1].tolist() == [True, False]
+
+
 def test_overrides():
     keys = (
         "data.bars data.start data.end data.encoding data.timezone data.headings model.name model.features model.path"
@@ -253,7 +266,12 @@ def test_saved_models(tmp_path):
     frame, path = random_walk(0, 400), tmp_path / "model.safetensors"
     tidecast.train({"data": {"bars": frame[:350]}, "model": "ridge"}, path)
     panel = panel_of(frame)
-    tampered(path, lambda path: saved.load(tidecast.Saved(path=path)).forecast(panel, tidecast.Training()))
+
+    def forecast(path):
+        return saved.load(tidecast.Saved(path=path)).forecast(panel, tidecast.Training()).by_seed
+
+    right = forecast(path)
+    tampered(path, lambda path: np.testing.assert_array_equal(forecast(path), right))
 
 
 def test_sentiment_models(tmp_path):

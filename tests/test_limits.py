@@ -77,11 +77,6 @@ def parquet_rows():
 
 
 @refused(r"small\.parquet is over 4 GiB unpacked\. Split")
-def parquet_names():
-    read_bars(repeated("name", "x" * 50_000, 100_000))
-
-
-@refused(r"small\.parquet is over 4 GiB unpacked\. Split")
 def parquet_headlines():
     read_history(repeated("title", "x" * 50_000, 100_000), {"A"}, "us", UTC)
 
@@ -169,6 +164,13 @@ def feed_prologue():
 @refused(r"over the limit of 100,000\. Give fewer")
 def sweep_size():
     variants_of(parse_grid(["strategy.k=1..99999999999", "strategy.drop=1..99999999999"]), None, 0)
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_measuring_refuses_no_sound_parquet(encoding, tmp_path):
+    table = pa.table({"text": ["up", "down"], "tags": [["x"], ["y", "z"]]})
+    pq.write_table(table, tmp_path / "a.parquet", use_dictionary=False, column_encoding={"text": encoding})
+    assert read_texts(tmp_path / "a.parquet")[0].text("text").tolist() == ["up", "down"]
 
 
 @pytest.fixture(scope="module")

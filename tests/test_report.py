@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import backtrader as bt
 import numpy as np
@@ -92,3 +93,9 @@ def test_a_papers_page_draws_its_comparisons(page, tmp_path):
     assert page.locator("#closes0 .scatterlayer .js-line").count() == 4
     assert page.locator("#errors0 .boxlayer .box").count() == 8
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    title = '=1 </script><b id="ours">'
+    replace(findings, notes=[title], comparisons=[replace(findings.comparisons[0], title=title)]).write(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert (page.inner_text("li"), page.locator("h2").last.inner_text()) == (title, title)
+    assert set(pd.read_csv(tmp_path / "results.csv")["comparison"]) == {f"'{title}"}

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -186,6 +187,31 @@ def test_the_stream_is_bounded(server, monkeypatch):
     stream = redis_stream.Stream(server.url, "tidecast", print)
     stream.publish([Clock(time="2024-01-08T00:00Z")] * 5000, symbols=1)
     assert 2000 <= server.client.xlen("tidecast") < 2200
+
+
+def test_a_wrong_url_or_cursor_is_explained(server):
+    for option, message in {
+        "protocol=3": "Take it out",
+        "decode_responses=1": "Take it out",
+        "x=1": "no Redis",
+    }.items():
+        with pytest.raises(tc.TidecastError, match=message):
+            redis_stream.Stream(f"{server.url}?{option}", "tidecast", print)
+    server.client.set("tidecast:cursor", "noon")
+    with pytest.raises(tc.TidecastError, match="holds no time"):
+        redis_stream.Stream(server.url, "tidecast", print).cursor()
+
+    with socket.create_server(("127.0.0.1", 0)) as web:
+        peers = []
+
+        def answer():
+            peers.append(web.accept()[0])
+            peers[0].sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+        threading.Thread(target=answer, daemon=True).start()
+        with pytest.raises(tc.TidecastError, match="is not Redis"):
+            redis_stream.Stream(f"redis://127.0.0.1:{web.getsockname()[1]}", "tidecast", print).cursor()
+        peers[0].close()
 
 
 def test_a_password_stays_out_of_messages_and_files(server):

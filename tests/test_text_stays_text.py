@@ -14,11 +14,10 @@ from helpers import A, bars, scores_for
 from test_report import page  # noqa: F401
 from typer.testing import CliRunner
 
-from tidecast import TidecastError, audit, backtest, compare, reproduce, simulate, sweep
+from tidecast import TidecastError, audit, backtest, compare, simulate, sweep
 from tidecast.analysis.spreadsheet import as_csv
 from tidecast.cli import app
 from tidecast.cli.shared import terminal
-from tidecast.feeds.simulated import trending
 
 MARKUP = '=1+1 </script><a href="x"><b id="ours">x</b></a> [/red] *y*'
 HOSTILE = MARKUP + "\x1b]0;title\x07\r=2+2"
@@ -70,7 +69,7 @@ def test_reports_and_their_files(page, capsys):  # noqa: F811
     data = {"bars": f"{FILE}.csv", "instruments": pd.DataFrame({"symbol": BARS["symbol"].unique(), "name": MARKUP})}
     data["benchmark"] = BARS[BARS["symbol"] == "SIM001.SH"].assign(symbol="A&LT(1)")
     data["market"] = "cn"
-    config = {"data": data, "model": "ridge", "training": {"test_start": "2016-03-01", "refit": "never"}}
+    config = {"data": data, "model": "ridge", "training": {"test_start": "2016-01-04", "refit": "never"}}
 
     backtest(config | {"strategy": strategy}, out="run")
     assert FILE in check_folder("run", page)
@@ -99,14 +98,6 @@ def test_reports_and_their_files(page, capsys):  # noqa: F811
 
     audit(config | {"strategy": {"name": Noted, "note": label}}, "audit", cuts=1)
     assert FILE in check_folder("audit", page)
-
-    Path(FILE).mkdir()
-    days = pd.bdate_range(end="2019-04-01", periods=340)
-    trending(0, 340, 0, "000001.SH").assign(date=days, name=MARKUP).to_csv(Path(FILE, "000001.SH.csv"))
-    findings = reproduce("attention", FILE, None, ablations=False, epochs=1)
-    Path("paper").mkdir()
-    replace(findings, notes=[MARKUP], comparisons=[replace(findings.comparisons[0], title=MARKUP)]).write(Path("paper"))
-    assert MARKUP in check_folder("paper", page)
 
 
 def test_an_error_and_a_scored_headline():

@@ -77,7 +77,7 @@ def read_parquet(path: Path, form: Form) -> pd.DataFrame:
     numbered = any(isinstance(heading, int) for heading in (form.format.headings or {}).values())
     if not form.of_bars or numbered or not form.fits(form.locate(names)) or not metadata.num_rows:
         return whole_parquet(path)
-    check_parquet(path, columns)
+    check_parquet(path, columns, [name for name, ours in columns.items() if ours in KEYS])
     labels = [name for name, ours in columns.items() if ours in (*KEYS, "name")]
     with pyarrow.parquet.ParquetFile(
         path, metadata=metadata, read_dictionary=labels, page_checksum_verification=True

@@ -1,11 +1,10 @@
-"""How large a file may be, and what a small one may unpack to. Each is measured before it is unpacked."""
+"""How large a file may be, and what a small one may unpack to. Each is measured before it is held in memory."""
 
 import re
 import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import pyarrow.compute
 import pyarrow.parquet
 
 from tidecast.errors import TidecastError
@@ -22,22 +21,24 @@ def check_file(path: Path) -> None:
         raise TidecastError(f"{path} is over {MAX_FILE // GIB} GiB. Split it into several files.")
 
 
-def check_parquet(path: Path, columns: Collection[str] | None = None) -> None:
-    """Only the `columns` to be read count. A value that repeats is stored once, so the file's own sizes say little."""
+def check_parquet(path: Path, columns: Collection[str] | None = None, coded: Collection[str] = ()) -> None:
+    """Of the `columns` to be read. A text that repeats is stored once, and stays so only in the `coded` ones."""
     metadata = pyarrow.parquet.read_metadata(path)
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
-    chunks = [chunk for chunk in chunks if columns is None or chunk.path_in_schema in columns]
-    size = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
-    coded = {c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY" and c.has_dictionary_page}
-    if size <= MAX_PARQUET and coded:
-        with pyarrow.parquet.ParquetFile(path, metadata=metadata, read_dictionary=coded) as file:
-            for batch in file.iter_batches(2**20, columns=sorted(coded)):
-                for texts in batch.columns:
-                    if pyarrow.types.is_dictionary(texts.type):
-                        lengths = pyarrow.compute.binary_length(texts.dictionary).take(texts.indices)
-                        size += pyarrow.compute.sum(lengths, min_count=0).as_py()
-    if size > MAX_PARQUET:
+    # Not from each chunk's own figures: on a damaged file, asking Arrow for those ends the process.
+    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+    used = [column for column in metadata.schema if columns is None or column.path in columns]
+    a_column = 8 * max(metadata.num_rows, sum(group.num_rows for group in groups))
+    stored = sum(group.total_byte_size for group in groups) - a_column * (metadata.num_columns - len(used))
+    size = a_column * len(used)
+    uneven = [
+        c.path for c in used if (c.physical_type == "BYTE_ARRAY" or c.max_repetition_level) and c.path not in coded
+    ]
+    if max(size, stored) <= MAX_PARQUET and uneven:
+        with pyarrow.parquet.ParquetFile(path, metadata=metadata) as file:
+            for batch in file.iter_batches(1024, columns=uneven, use_threads=False):
+                if (size := size + batch.get_total_buffer_size()) > MAX_PARQUET:
+                    break
+    if max(size, stored) > MAX_PARQUET:
         raise TidecastError(f"{path} is over {MAX_PARQUET // GIB} GiB unpacked. Split it, or leave out some columns.")
 
 

@@ -40,7 +40,8 @@ class Trained:
                 f"{self.model.name} holds something that only pickle could store, such as a lambda. Replace it."
             )
         about = {"format_version": FORMAT_VERSION, "trained_until": self.until.isoformat(), "horizon": self.horizon}
-        about |= {"intraday": self.intraday, "model": as_toml(written(self.model)), "checksum": checksum(self.weights)}
+        about |= {"intraday": self.intraday, "model": as_toml(written(self.model))}
+        about["checksum"] = checksum(about, self.weights)
         content = save(
             {name: np.array(array, order="C") for name, array in self.weights.items()},
             {"tidecast": json.dumps(about, default=str)},
@@ -76,9 +77,9 @@ class Trained:
         return combined(parts)
 
 
-def checksum(weights: Weights) -> str:
+def checksum(about: dict[str, Any], weights: Weights) -> str:
     """safetensors has none, and a damaged weight would forecast all the same."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(json.dumps(about, default=str).encode())
     for name, array in sorted(weights.items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()
@@ -108,8 +109,8 @@ def load(saved: Saved, model: Model | None = None) -> Trained:
             weights = {name: stored.get_tensor(name) for name in names}
         if about["format_version"] > FORMAT_VERSION:
             raise TidecastError(f"{saved.path} was saved by a later Tidecast. Upgrade to open it.")
-        if about["checksum"] != checksum(weights) or type(about["horizon"]) is not int:
-            raise ValueError("it is damaged")
+        if about.pop("checksum") != checksum(about, weights):
+            raise ValueError("it has been damaged or edited")
         code, details = (
             code_named_in(about["model"]),
             (about["horizon"], about["intraday"], date.fromisoformat(about["trained_until"])),
