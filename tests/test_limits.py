@@ -78,7 +78,7 @@ def parquet_rows():
 
 @refused(r"small\.parquet is over 4 GiB unpacked\. Split")
 def parquet_headlines():
-    read_history(repeated("title", "x" * 50_000, 100_000), {"A"}, "us", UTC)
+    read_history(repeated("title", "x" * 5000, 900_000), {"A"}, "us", UTC)
 
 
 @refused(r"far\.xlsx has a sheet of 1,048,576 rows x 16,384 columns.* Delete")

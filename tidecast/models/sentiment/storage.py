@@ -38,7 +38,8 @@ def from_arrays(arrays: Weights, lexicon: str, kernel: Kernel, band: float, unti
     shapes = (keys.size,), (len(keys) if kernel == "linear" else support.shape[0], 3), (3,)
     if keys.dtype != np.uint64 or keys.ndim != 1 or (idf.shape, weights.shape, bias.shape) != shapes:
         raise ValueError("its arrays do not match")
-    if not all(np.isfinite(array).all() for array in (idf, weights, bias, support.data)):
+    # A class that was never seen has a bias of minus infinity.
+    if not all(np.isfinite(array).all() for array in (idf, weights, bias.max(), support.data)):
         raise ValueError("some of its weights are not numbers")
     if kernel not in get_args(Kernel) or not 0 <= band < 1:
         raise ValueError("its settings are out of range")
