@@ -46,10 +46,10 @@ def follow(config: dict, account: Path, room: int | None) -> None:
 
 
 def ask(account: Path, statement: str) -> list:
-    with suppress(sqlite3.OperationalError):  # not made yet
-        with closing(sqlite3.connect(f"{(account / 'journal.sqlite').as_uri()}?mode=ro", uri=True)) as journal:
-            return journal.execute(statement).fetchall()
-    return []
+    address = f"{(account / 'journal.sqlite').as_uri()}?mode=ro"
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as journal:
+        return journal.execute(statement).fetchall()
+    return []  # not made yet
 
 
 def unruly(panel, bars: range, dice: random.Random) -> list[dict]:

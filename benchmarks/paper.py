@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import tomli_w
 from redis_server import RedisServer
@@ -20,6 +21,7 @@ from redis_server import RedisServer
 import tidecast
 from tidecast.feeds.streams.messages import Bars, encode
 from tidecast.feeds.streams.redis_stream import Stream
+from tidecast.market import calendar
 from tidecast.workflows.config_file import load_config
 from tidecast.workflows.paper.live import run
 from tidecast.workflows.paper.publishing import Recording, replay
@@ -94,15 +96,11 @@ def read(stream: Stream) -> Iterator[Bars]:
 
 def memory(folder: Path, server: RedisServer, steps: int = 100_000) -> None:
     """Five-minute bars of one symbol, refitted monthly."""
-    from tidecast.market import calendar
-
     days = calendar.sessions("cn")[calendar.sessions("cn") >= np.datetime64("2015-01-01")][: steps // 48 + 40]
     minutes = np.r_[575:695:5, 785:905:5].astype("timedelta64[m]")
     times = (days[:, None] + minutes).ravel()
     close = np.round(50 * np.exp(np.cumsum(np.random.default_rng(3).normal(0, 0.001, len(times)))), 2)
     bars = {"date": times, "symbol": "600000.SH", "open": np.roll(close, 1) + 0.01, "close": close, "volume": 1e6}
-    import pandas as pd
-
     config = {"data": {"bars": pd.DataFrame(bars)[1:]}, "model": {"name": "ridge", "window": 5}}
     config["training"] = {"refit": "monthly"}
     for step, _ in enumerate(run(config, folder / "account", replay=True), 1):

@@ -25,7 +25,7 @@ def sessions(start, count):
 
 
 def market(symbols, days, seed=1):
-    """On real sessions: bars, one of them listing late and one long suspended; scored headlines; dividends paid late."""
+    """On real sessions: bars, with a late listing and a long suspension; scored headlines; dividends paid late."""
     made, dates = tc.simulate(symbols, days, seed).bars, sessions("2021-01-04", days + 5)
     day, number = made["date"].rank(method="dense").astype(int) - 1, made["symbol"].str[3:6].astype(int)
     frame = made.assign(date=dates[day], symbol=(600_000 + number).astype(str) + ".SH")

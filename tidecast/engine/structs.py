@@ -1,5 +1,6 @@
 """Dataclasses that compiled code shares by reference, and can change and grow in place."""
 
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -8,11 +9,12 @@ from numba.experimental import structref
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, direct
 
 Records = NDArray[np.void]
 Record = Any  # one row of such an array, which compiled code changes in place
 Fields = TypeVar("Fields")
+MAKERS: dict[object, Any] = {}
 
 
 class StructType(types.StructRef):  # type: ignore[misc]
@@ -29,8 +31,19 @@ structref.define_boxing(StructType, Struct)
 
 def shared(fields: Fields) -> Fields:
     """For compiled functions only. Python keeps the dataclass, and sees through it any array that has not grown."""
-    kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()])
-    return cast(Fields, pack(kind, tuple(vars(fields).values())))
+    values = tuple(vars(fields).values())
+    key = type(fields), *map(likeness, values)
+    if key not in MAKERS:
+        kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()])
+        MAKERS[key] = partial(direct(pack, kind, values), kind)
+    return cast(Fields, MAKERS[key](values))
+
+
+def likeness(value: Any) -> object:
+    """All that its Numba type hangs on. Finding that type takes longer than a paper account's whole bar."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.f_contiguous, value.flags.writeable
+    return getattr(value, "_numba_type_", type(value))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tidecast.feeds.streams.messages import Action, Bar, Bars, Close, Headline
+from tidecast.feeds.streams.messages import Action, Bars, Close, Headline
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 
@@ -33,23 +33,17 @@ def tell_bar(panel: Panel, bar: int, replayed: bool = False, rescaled: Floats | 
 
     extras = known({name: grid[bar] for name, grid in panel.extras.items()})
     bars = [
-        Bar.model_construct(
-            symbol=symbol,
-            **own,
-            suspended=has_row and not traded,
-            absent=not has_row,
-            is_st=is_st,
-            member=member,
-            action=actions.get(column),
-            columns=extras[column] or None,
-        )
+        own
+        | {"symbol": symbol, "suspended": has_row and not traded, "absent": not has_row, "is_st": is_st}
+        | {"member": member, "action": actions.get(column), "columns": extras[column] or None}
         for column, (symbol, own, (traded, has_row, is_st, member)) in enumerate(
             zip(panel.symbols, known(figures), flags, strict=True)
         )
         if has_row or not member or column in actions
     ]
     time, previous = time_of(panel, bar), time_of(panel, bar - 1) if bar else None
-    return Bars(time=time, bars=bars), Close(time=time, count=len(bars), previous=previous, replayed=replayed)
+    whole = Bars.model_validate({"time": time, "bars": bars})
+    return whole, Close(time=time, count=len(bars), previous=previous, replayed=replayed)
 
 
 def tell_headlines(table: pd.DataFrame) -> list[Headline]:

@@ -20,7 +20,7 @@ EX_DATES = 'SELECT 1 FROM entries WHERE symbol = ? AND time > ? AND "order" = 0 
 def record_fill(
     account: str | os.PathLike[str], order: int, quantity: float, price: float | None = None, fees: float | None = None
 ) -> None:
-    """All that an order really filled, at its mean price; 0 if it was never placed. Left out, the fees are estimated."""
+    """All that an order really filled, at its mean price; 0 if it was never placed. The fees can be left out."""
     if not all(0 <= figure < 1e11 for figure in (quantity, price or 0, fees or 0)) or (quantity and not price):
         raise TidecastError("Give the shares that filled and their price, or 0 shares if none did.")
     with open_journal(Path(account)) as journal, journal.transaction():

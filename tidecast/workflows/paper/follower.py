@@ -180,7 +180,8 @@ class Follower:
                     self.forget(time)
                     following = self.ready()
                 if following or self.may_decide():
-                    in_time = not (following or self.trouble) and trader.is_in_time(self.now or datetime.now(UTC))
+                    is_newest = not (self.replayed or following or self.trouble)
+                    in_time = is_newest and trader.is_in_time(self.now or datetime.now(UTC))
                     decision = trader.decide("replayed" if self.replayed else "sent" if in_time else "never sent")
             if decision:
                 yield decision

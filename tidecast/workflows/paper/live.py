@@ -33,7 +33,7 @@ def run(
     until: datetime | None = None,
     on_news: Callable[[str], None] = print,
 ) -> Iterator[Decision]:
-    """Yields each decision once it is committed, up to the one after bar `until`. `speed` is a replay's bars a second."""
+    """Yields each decision once it is committed, up to the one after bar `until`. `speed` is in bars a second."""
     with open_trader(config, account, overrides, wait=0) as trader:
         loop = Loop(trader, on_news)
         source = loop.replayed(speed) if replay else loop.streamed() if trader.settings.paper.redis else loop.polled()

@@ -33,7 +33,7 @@ class Poll:
 
 
 def poll(settings: Config, source: Source, now: datetime | None, ask: Literal["recent", "lacking", "nothing"]) -> Poll:
-    """`now` stands in for the clock. `ask` is what to ask the vendor for; with "nothing", feeds are not polled either."""
+    """`now` stands in for the clock. `ask` is what to ask the vendor for; "nothing" spares the feeds too."""
     data, news, late, moment = settings.data, settings.news, None, now or datetime.now(UTC)
     from_vendor = data.bars is None
     if from_vendor:
@@ -113,5 +113,6 @@ def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
     note = None
     if len(bars):
         names = some([source.symbols[column] for column in np.unique(columns[bars == bars[-1]])])
-        note = f"The source has revised past bars, most lately those of {names} on {ours.dates[bars[-1]]}. Past fills stand."
+        day = ours.dates[bars[-1]]
+        note = f"The source has revised past bars, most lately those of {names} on {day}. Past fills stand."
     return np.where(was_rescaled, rescaled, 1), note
