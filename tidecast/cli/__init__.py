@@ -2,7 +2,7 @@
 
 import typer
 
-from tidecast.cli import data, fetch, lab, models, news, paper, runs, sentiment
+from tidecast.cli import account, data, fetch, lab, models, news, paper, runs, sentiment
 
 app = typer.Typer(
     help="Find out whether a forecast makes money.",
@@ -18,7 +18,7 @@ for command in (lab.compare, lab.sweep, lab.audit):
 for name, purpose, commands in [
     ("data", "Check and download prices.", (data.check, fetch.fetch)),
     ("news", "Collect and score headlines.", (news.fetch, sentiment.train, sentiment.score)),
-    ("paper", "Trade on paper.", (paper.step, paper.run, paper.fill)),
+    ("paper", "Trade on paper.", (paper.step, paper.run, paper.fill, *account.COMMANDS)),
     ("feed", "Put bars and headlines on Redis.", (paper.publish, paper.replay)),
 ]:
     group = typer.Typer(help=purpose, no_args_is_help=True, rich_markup_mode=None)

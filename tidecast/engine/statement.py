@@ -27,14 +27,19 @@ class Statement:
 
 def draw_up(office: Office, last: int) -> Statement:
     """Up to bar `last`."""
-    panel, journal = office.panel, entries(office.books, 0)
+    return set_out(office, last, entries(office.books, 0), office.balances[office.first : last + 1])
+
+
+def set_out(office: Office, last: int, journal: Records, balances: Records) -> Statement:
+    """From entries and balances that end on bar `last`, and may go back to before the office was opened."""
+    panel, shares = office.panel, office.positions["shares"]
     is_order = journal["kind"] <= Kind.MARGIN_CALL
     fills, events = journal[is_order & (journal["shares"] != 0)], journal[~is_order]
-    balances, shares = office.balances[office.first : last + 1], office.positions["shares"]
+    dates = panel.dates[last + 1 - len(balances) : last + 1]
     paid = np.append(panel.dates, np.datetime64("NaT", "D"))[np.minimum(events["due"], len(panel.dates))]
     doubts = journal[journal["ambiguous"]]
     return Statement(
-        equity=pd.DataFrame({"date": panel.dates[office.first : last + 1], **in_money(balances, "cash", "equity")}),
+        equity=pd.DataFrame({"date": dates, **in_money(balances, "cash", "equity")}),
         orders=order_table(panel, np.concatenate([journal[is_order], still_open(office, last)])),
         fills=listing(
             panel,
