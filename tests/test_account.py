@@ -153,7 +153,7 @@ def test_recorded_fills_and_opening_holdings_count_and_show():
     steps(10)
     result, equity = report("account"), 10_000 - 4020 - 3 + 400 * 11 + 100 * 20
     assert rows(result.fills, "symbol side quantity price fees slippage") == [(A, "buy", 400, 10.05, 3, 0)]
-    assert rows(result.orders, "status reason") == [(s, "as the user recorded it") for s in ("filled", "cancelled")]
+    assert rows(result.orders, "status reason") == [(s, "as the user recorded it") for s in ("cut", "cancelled")]
     assert rows(result.events, "symbol event shares") == [(B, "opening", 100)]
     summary = result.summary
     assert (summary["final_equity"], status("account").equity, summary["costs"]) == (equity, equity, 3)
@@ -290,7 +290,7 @@ def test_the_server_only_reads_and_only_for_this_machine():
 
 
 def test_the_page_follows_the_account(page):  # noqa: F811
-    set_up(scores={A: [0.4, NAN, 0]}, news=[("2024-01-08 19:00", A, STORY, 1)])
+    set_up(scores={A: [0.5, NAN, 0]}, news=[("2024-01-10 19:00", A, STORY, 1)])
     steps("2024-01-09 09:10")
     phone, heard = page.context.browser.new_page(viewport={"width": 390, "height": 800}), []
     phone.on("request", lambda request: heard.append(request.url))
@@ -300,8 +300,6 @@ def test_the_page_follows_the_account(page):  # noqa: F811
         phone.goto(address)
         phone.get_by_text("Equity 10,000.00 (+0.00%)").wait_for()
         assert f"#1 BUY 500 {A} <b>" in phone.inner_text("#orders")
-        assert phone.locator("#headlines td").all_inner_texts() == ["2024-01-08 11:00", A, "+1.00", STORY]
-        assert phone.locator("#forecasts td").all_inner_texts()[1] == "+0.5"
 
         steps("2024-01-11 09:10")
         feed = {"feed": "<i>wire</i>", "new": 0, "error": "timed out", "succeeded": None}
@@ -316,6 +314,8 @@ def test_the_page_follows_the_account(page):  # noqa: F811
             "5,500.00",
             "+500.00",
         ]
+        assert phone.locator("#headlines td").all_inner_texts() == ["2024-01-10 11:00", A, "+1.00", STORY]
+        assert phone.locator("#forecasts td").all_inner_texts()[1] == "+0.1"
         assert phone.locator("#feeds td").all_inner_texts() == ["<i>wire</i>", "never", "timed out"]
         assert phone.evaluate("document.getElementById('equity').data[0].y") == [10_000, 10_000, 10_500]
         assert phone.locator("#equity .js-line").count() == 1

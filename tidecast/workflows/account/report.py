@@ -81,7 +81,7 @@ def as_recorded(record: Record) -> Statement:
             real[name] = entries[name][place]
         fees = -side * worth(quantity, price) - rows["cash"].sum()
         real[["quantity", "shares", "price", "fees", "tax"]] = rows["quantity"][0], side * quantity, price, fees, tax
-        real["reason"], real["done"] = Reason.FILLED if quantity else Reason.CANCELLED, True
+        real["reason"], real["done"] = Reason.CANCELLED if quantity < rows["quantity"][0] else Reason.FILLED, True
         entries[place], kept[place] = real[0], True
     statement = replace(record, entries=entries[kept]).statement
     orders = statement.orders
