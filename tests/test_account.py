@@ -260,6 +260,14 @@ def test_verify_blames_a_moved_stop_on_the_strategy_and_an_added_symbol_on_the_d
     assert str(verify("account")).endswith(f"Cause: data. The account did not follow {B} yet.")
 
 
+def test_verify_blames_a_delisting_that_came_to_light_on_the_data():
+    set_up(pd.concat([bars(CLOSES[:2]), bars([20] * 4, B)]))
+    steps(8)
+    step("config.toml", "account", now=datetime(2024, 1, 11, 18), accept_missing=True)
+    table("symbol delisted", (A, "2024-01-10")).to_csv("names.csv", index=False)
+    assert str(verify("account")).endswith(f"Cause: data. The listing facts of {A} have changed.")
+
+
 @contextmanager
 def serving():
     ready = queue.Queue()

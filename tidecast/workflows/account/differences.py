@@ -1,12 +1,14 @@
 """Where an account and its backtest part: in what they did, and in what they were given."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tidecast.engine.statement import Statement
+from tidecast.errors import some
 from tidecast.market.blocks import EXTRA, Block, block_of, overlaid
 from tidecast.market.headlines import MARKET_WIDE
 from tidecast.market.panel import Panel
@@ -120,8 +122,9 @@ def in_bars(account: Panel, source: Panel, until: np.datetime64) -> str | None:
         name: unlike(ours.field(name), theirs.field(name)) & np.logical_or.accumulate(traded)
         for name in sorted(names, key=lambda name: name != "close")
     }
+    changes["reference"] &= traded  # only then does it set a limit
     if not len(cells := np.argwhere(np.any(list(changes.values()), axis=0))):
-        return None
+        return in_listings(account, source)
     # A changed close changes the next bar's reference price with it.
     name = next(name for name, changed in changes.items() if changed.any())
     bar, column = np.argwhere(changes[name])[-1]
@@ -130,6 +133,12 @@ def in_bars(account: Panel, source: Panel, until: np.datetime64) -> str | None:
         f"The {BAR_FIELDS.get(name, name)} of {ours.symbols[column]} on {spell(ours.dates[bar])} was {was} for the "
         f"account, and is {now} in the source. Bars that differ by then: {len(cells):,}."
     )
+
+
+def in_listings(account: Panel, source: Panel) -> str | None:
+    known = {instrument.symbol: replace(instrument, name="") for instrument in account.instruments}
+    changed = [i.symbol for i in source.instruments if i.symbol in known and known[i.symbol] != replace(i, name="")]
+    return f"The listing facts of {some(changed)} have changed." if changed else None
 
 
 def in_headlines(ours: pd.DataFrame, theirs: pd.DataFrame, until: np.datetime64) -> str | None:
