@@ -20,7 +20,7 @@ from redis_server import RedisServer
 import tidecast
 from tidecast.feeds.streams.messages import encode
 from tidecast.feeds.streams.telling import tell_bar
-from tidecast.workflows.paper.live import run
+from tidecast.workflows.paper.live import paper_run
 
 MALFORMED = [
     {"type": "bar", "time": "yesterday", "symbol": "SIM001", "close": "10"},
@@ -39,7 +39,7 @@ def follow(config: dict, account: Path, room: int | None) -> None:
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     try:
-        for _ in run(config, account, on_news=lambda _: None):
+        for _ in paper_run(config, account, on_news=lambda _: None):
             pass
     except (tidecast.TidecastError, OSError):
         os._exit(28 if room else 1)

@@ -23,7 +23,7 @@ from tidecast.feeds.streams.messages import Bars, encode
 from tidecast.feeds.streams.redis_stream import Stream
 from tidecast.market import calendar
 from tidecast.workflows.config_file import load_config
-from tidecast.workflows.paper.live import run
+from tidecast.workflows.paper.live import paper_run
 from tidecast.workflows.paper.publishing import Recording, replay
 
 WARM_UP = 500
@@ -43,7 +43,12 @@ def delay(folder: Path, server: RedisServer) -> None:
     """From just before a timestamp's bars go to Redis until its orders are committed. Then the account reopens."""
     config = market(folder, 300, 5 * 244, paper={"redis": server.url})
     settings, _ = load_config(config)
-    recording, decisions, delays, years = Recording(settings, settings.model), run(config, folder / "account"), [], []
+    recording, decisions, delays, years = (
+        Recording(settings, settings.model),
+        paper_run(config, folder / "account"),
+        [],
+        [],
+    )
     for bar in range(WARM_UP, len(recording.seen.panel.dates) - 1):
         with server.client.pipeline() as pipe:
             for message in recording.messages(bar):
@@ -76,7 +81,9 @@ def rate(folder: Path, server: RedisServer) -> None:
         config = market(folder, symbols, days, paper={"redis": server.url}, training={"refit": "never"})
         publisher = multiprocessing.get_context("spawn").Process(target=publish_all, args=[config])
         publisher.start()
-        steps = run(config, folder / f"account {symbols}") if trades else read(Stream(server.url, "tidecast", print))
+        steps = (
+            paper_run(config, folder / f"account {symbols}") if trades else read(Stream(server.url, "tidecast", print))
+        )
         next(steps)
         start = time.perf_counter()
         for _ in range(days - 1):
@@ -103,7 +110,7 @@ def memory(folder: Path, server: RedisServer, steps: int = 100_000) -> None:
     bars = {"date": times, "symbol": "600000.SH", "open": np.roll(close, 1) + 0.01, "close": close, "volume": 1e6}
     config = {"data": {"bars": pd.DataFrame(bars)[1:]}, "model": {"name": "ridge", "window": 5}}
     config["training"] = {"refit": "monthly"}
-    for step, _ in enumerate(run(config, folder / "account", replay=True), 1):
+    for step, _ in enumerate(paper_run(config, folder / "account", replay=True), 1):
         if step in (1000, steps // 4, steps // 2, steps):
             print(f"{psutil.Process().memory_info().rss / 1e6:,.0f} MB after {step:,} steps", flush=True)
 

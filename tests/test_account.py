@@ -26,7 +26,7 @@ from tidecast.workflows.account.serving import serve
 from tidecast.workflows.account.status import Watch, status
 from tidecast.workflows.account.verify import verify
 from tidecast.workflows.paper.corrections import record_fill
-from tidecast.workflows.paper.daily import step
+from tidecast.workflows.paper.daily import paper_step
 
 NAME, STORY = "<b>浦发</b>[red]\x1b[2J", "<img src=x onerror=alert(1)> rises"
 CLOSES = [10, 10, 11, 12, 12]  # from Monday, 2024-01-08
@@ -61,7 +61,7 @@ def steps(*times, config="config.toml"):
     """A number is the evening of that day in January 2024."""
     for time in times:
         now = datetime(2024, 1, time, 18) if isinstance(time, int) else pd.Timestamp(time).to_pydatetime()
-        step(config, "account", now=now)
+        paper_step(config, "account", now=now)
 
 
 def paper(*arguments):
@@ -97,8 +97,8 @@ def test_status_while_the_decision_waits_for_news():
     assert verify("account").cause is None
 
 
-@pytest.mark.parametrize(("minutes", "state"), [(9, "running"), (12, "stopped")])
-def test_a_loop_that_has_missed_a_poll_has_stopped(minutes, state):
+@pytest.mark.parametrize(("minutes", "state"), [(0.5, "running"), (2, "stopped")])
+def test_a_loop_that_has_missed_its_beats_has_stopped(minutes, state):
     set_up()
     steps(8)
     health = {"at": str(datetime.now(UTC) - timedelta(minutes=minutes)), "state": "running", "detail": "", "feeds": []}
@@ -116,7 +116,7 @@ def test_a_look_is_of_one_moment_and_a_later_one_catches_up():
         steps(10)
         assert watch.status(journal).equity == 10_000
     for day in (11, 12):
-        step("config.toml", "account", now=datetime(2024, 1, day, 18), accept_missing=True)
+        paper_step("config.toml", "account", now=datetime(2024, 1, day, 18), accept_missing=True)
         with snapshot(Path("account")) as journal:
             assert watch.status(journal) == status("account")
     assert [(held["symbol"], held["value"]) for held in status("account").holdings] == [(A, 5500), (B, 2000)]
@@ -263,7 +263,7 @@ def test_verify_blames_a_moved_stop_on_the_strategy_and_an_added_symbol_on_the_d
 def test_verify_blames_a_delisting_that_came_to_light_on_the_data():
     set_up(pd.concat([bars(CLOSES[:2]), bars([20] * 4, B)]))
     steps(8)
-    step("config.toml", "account", now=datetime(2024, 1, 11, 18), accept_missing=True)
+    paper_step("config.toml", "account", now=datetime(2024, 1, 11, 18), accept_missing=True)
     table("symbol delisted", (A, "2024-01-10")).to_csv("names.csv", index=False)
     assert str(verify("account")).endswith(f"Cause: data. The listing facts of {A} have changed.")
 

@@ -1,7 +1,10 @@
 """A paper account, a step at a time."""
 
+import gc
 import json
+import shutil
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from datetime import datetime
@@ -21,7 +24,7 @@ from typer.testing import CliRunner
 import tidecast as tc
 from tidecast.cli import app
 from tidecast.workflows.paper.corrections import record_fill
-from tidecast.workflows.paper.daily import step
+from tidecast.workflows.paper.daily import paper_step
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +38,9 @@ def evening(day):
 
 def daily(config, days=None, account="account"):
     """Each step is a restart."""
-    return [step(config, account, now=evening(day)) for day in days or sorted(set(config["data"]["bars"]["date"]))]
+    return [
+        paper_step(config, account, now=evening(day)) for day in days or sorted(set(config["data"]["bars"]["date"]))
+    ]
 
 
 def cash():
@@ -118,9 +123,9 @@ def test_many_missing_symbols_are_late_and_a_forming_bar_is_not_traded():
     config, cut = (config_for(each, {A: [0.5, 0]}) for each in (frame, partial))
     daily(config, ["2024-01-08"])
     assert "lacks 2 of 10" in daily(cut, ["2024-01-09"])[0].late
-    assert not step(config, "account", now=datetime(2024, 1, 9, 14, 59)).decisions
+    assert not paper_step(config, "account", now=datetime(2024, 1, 9, 14, 59)).decisions
     assert fills_of().empty
-    assert len(step(cut, "account", now=evening("2024-01-09"), accept_missing=True).decisions) == 1
+    assert len(paper_step(cut, "account", now=evening("2024-01-09"), accept_missing=True).decisions) == 1
     assert "2024-01-11 are due" in daily(cut, ["2024-01-11"])[0].late
 
 
@@ -156,6 +161,8 @@ def test_a_recorded_fill_corrects_the_simulated_one(day, strategy):
     record_fill("account", 1, 400, 10.05, fees=3)
     daily(config, frame["date"][day:3].tolist())
     assert (cash(), query("SELECT SUM(shares) / 1e6 FROM entries")) == (10_000 - 4020 - 3, [(400,)])
+    (books,) = query("SELECT value FROM facts WHERE key = 'books'")[0]
+    assert json.loads(books)["positions"][A]["price"] == pytest.approx(10.05)
     record_fill("account", 1, 400, 100.5)
     record_fill("account", 1, 0)
     assert "far from the market's" in daily(config, ["2024-01-11"])[0].notices[0]
@@ -168,7 +175,7 @@ def test_orders_are_provisional_until_the_news_is_in():
     config = config_for(bars([10] * 3, start="2024-01-05"), {A: [0, 0]}, "threshold")
     config["news"] = {"files": table("time symbol text score", ("2024-01-09 07:00", A, "Up", 1)), "weight": 1}
     times = ("2024-01-08 18:00", "2024-01-09 08:00", "2024-01-09 09:05")
-    steps = [step(config, "account", now=datetime.fromisoformat(time)).latest for time in times]
+    steps = [paper_step(config, "account", now=datetime.fromisoformat(time)).latest for time in times]
     assert [(each.delivery, len(each.orders)) for each in steps] == [
         ("provisional", 0),
         ("provisional", 1),
@@ -230,7 +237,7 @@ def test_minute_bars_trade_as_the_backtest_does(real_data):
         "strategy": {"name": "threshold", "stop_loss": 0.01},
     }
     for now in ("2024-07-22 09:35", "2024-07-23 11:02", "2024-07-26 15:01"):
-        step(config, "account", now=datetime.fromisoformat(now))
+        paper_step(config, "account", now=datetime.fromisoformat(now))
     assert_same_trades("account", tc.backtest(config), least=3)
 
 
@@ -283,3 +290,26 @@ def test_a_later_format_is_refused_untouched():
     with pytest.raises(tc.TidecastError, match="later Tidecast"):
         daily(config)
     assert Path("account/journal.sqlite").read_bytes() == before
+
+
+def test_a_version_1_account_opens_whole_and_goes_on():
+    shutil.copytree(Path(__file__).parent / "stored" / "account-v1", "account")
+    frame = bars([10, 10.5, 11, 11.5, 12], open=[10, 10.2, 10.8, 11.2, 11.8])
+    before = query("SELECT * FROM entries")
+    assert (rows(fills_of(), "time shares price"), cash()) == ([("2024-01-09", 500, 10.2)], 4899.95)
+    assert query("SELECT text, score FROM headlines") == [("业绩大增", 1)]
+    (last,) = daily(config_for(frame, {A: [NAN, NAN, NAN, 0]}), ["2024-01-12"])
+    assert query("SELECT * FROM entries")[: len(before)] == before
+    assert last.latest.equity == pytest.approx(4899.95 + 5900 - 2.95 - 0.06)
+
+
+def test_memory_stays_flat_over_a_hundred_refits():
+    frame = tc.simulate(symbols=1, days=2300).bars
+    training = {"test_start": frame["date"][150], "refit": "monthly"}
+    config, counts = {"data": {"bars": frame}, "model": {"name": "ridge", "window": 2}, "training": training}, []
+    for number, _ in enumerate(tc.paper_run(config, "account", replay=True)):
+        if number in (500, 2100):
+            gc.collect()
+            counts.append(sys.getallocatedblocks())
+    assert query("SELECT COUNT(DISTINCT trained_until) FROM steps")[0][0] >= 99
+    assert counts[1] - counts[0] < 1600  # under one object a step

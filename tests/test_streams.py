@@ -21,7 +21,7 @@ from redis_server import RedisServer
 import tidecast as tc
 from tidecast.feeds.streams import redis_stream
 from tidecast.feeds.streams.messages import Bad, Clock, decode, encode
-from tidecast.workflows.paper.live import run
+from tidecast.workflows.paper.live import paper_run
 from tidecast.workflows.paper.publishing import publish, replay
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and file size limits")
@@ -60,7 +60,7 @@ def listening(server, timeout=30, symbols=(A,)):
 
 
 def follow(config, day, account="account", on_news=print):
-    return list(run(config, account, until=datetime(2024, 1, day), on_news=on_news))
+    return list(paper_run(config, account, until=datetime(2024, 1, day), on_news=on_news))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_real_year_through_redis_gives_the_backtests_fills(server, real_data, 
     }
     days = list(replay(config))
     for stop in (days[100], days[-1]):
-        for _ in run(config, "account", until=stop):
+        for _ in paper_run(config, "account", until=stop):
             pass
     result = tc.backtest(config)
     assert len(days) > 240
@@ -113,12 +113,12 @@ def test_a_kill_between_the_commit_and_the_acknowledgement_fills_once(server):
 
 def test_a_second_copy_is_refused(server):
     send(server, bar(8, 10), marker(8))
-    first = run(listening(server), "account")
+    first = paper_run(listening(server), "account")
     next(first)
     with pytest.raises(tc.TidecastError, match="Another process is trading account"):
         follow(listening(server), 8)
     first.close()
-    assert not Path("account/health.json").exists()  # the first has not failed
+    assert '"stopped"' in Path("account/health.json").read_text()
 
 
 def test_bad_messages_are_set_aside_with_their_reasons(server):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "backtest": "workflows.backtest",
     **{name: f"workflows.experiments.{name}" for name in ("compare", "sweep", "audit")},
+    "paper_step": "workflows.paper.daily",
+    "paper_run": "workflows.paper.live",
     "Result": "workflows.result",
     "TidecastError": "errors",
     "simulate": "feeds.simulated",

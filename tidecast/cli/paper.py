@@ -46,11 +46,11 @@ def step(
     overrides: Overrides = None,
 ) -> None:
     """Catch up, print the next session's orders, and exit: with 0, with 75 if the data is late, or with 1."""
-    from tidecast.workflows.paper.daily import step
+    from tidecast.workflows.paper.daily import paper_step
     from tidecast.workflows.paper.outbox import ORDERS, in_words
 
     with plain_errors():
-        done = step(config, account, overrides or (), now, accept_missing)
+        done = paper_step(config, account, overrides or (), now, accept_missing)
     if missed := [
         decision for decision in done.decisions if decision.delivery == "never sent" and decision != done.latest
     ]:
@@ -78,10 +78,10 @@ def run(
 ) -> None:
     """Follow bars and headlines until Ctrl-C: from Redis if paper.redis is set, or else from the config's sources."""
     with until_stopped():
-        from tidecast.workflows.paper.live import run
+        from tidecast.workflows.paper.live import paper_run
         from tidecast.workflows.paper.outbox import in_words
 
-        for decision in run(
+        for decision in paper_run(
             config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=typer.echo
         ):
             if decision.orders or decision.ends_day:

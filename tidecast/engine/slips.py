@@ -108,8 +108,11 @@ def fees_on(books: Books, column: int, change: int, price: float) -> int:
 
 
 @compiled()
-def correct(books: Books, number: int, column: int, shares: int, cash: int, price: float) -> None:
-    """Books the difference between an order's real fill and its simulated ones, and ends the order."""
+def correct(books: Books, number: int, column: int, shares: int, cash: int, price: float, dearer: float) -> None:
+    """Books the difference between an order's real fill and its simulated ones, and ends the order.
+
+    `dearer` is how much more the position really cost, before fees; NaN if the order only reduced one.
+    """
     if find(books, number) >= 0:
         end(books, books.orders[find(books, number)], Reason.CANCELLED.value)
     position: Record = books.positions[column]
@@ -117,7 +120,9 @@ def correct(books: Books, number: int, column: int, shares: int, cash: int, pric
     entry.order, entry.shares, entry.cash, entry.price = number, shares, cash, price
     if shares > 0 and position.shares >= 0:
         add_lot(books, position, shares)
-    if not position.shares:
+    if position.shares + shares and not np.isnan(dearer):
+        position.price = (position.price * position.shares + dearer * SHARE) / (position.shares + shares)
+    elif not position.shares:
         position.price = price
     post(books, entry)
     guard(books, column)

@@ -4,11 +4,10 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from tidecast.engine.journal.store import Journal, open_journal
+from tidecast.engine.journal.store import Journal, as_block, open_journal
 from tidecast.errors import TidecastError
 from tidecast.market.blocks import Block
 
@@ -31,7 +30,6 @@ def newest_first(journal: Journal, kind: str, field: str, after: int = 0) -> Ite
         "WHERE kind = ? AND rowid > ? ORDER BY rowid DESC",
         [kind, after],
     ):
-        fields, symbols = json.loads(names)
-        if field in fields:
-            grids = np.frombuffer(zlib.decompress(packed), "<f8").reshape(-1, len(fields), len(symbols))
-            yield Block(np.array(times.split(), "datetime64"), symbols, {field: grids[:, fields.index(field)]})
+        if field in json.loads(names)[0]:
+            block = as_block(names, times.split(), zlib.decompress(packed))
+            yield replace(block, fields={field: block.fields[field]})

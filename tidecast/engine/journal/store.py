@@ -83,14 +83,15 @@ class Journal:
         ):
             times[layout] += when.split()
             figures[layout].append(zlib.decompress(packed))
-        blocks = []
-        for layout, when in times.items():
-            fields, symbols = json.loads(self.value("SELECT names FROM layouts WHERE id = ?", layout))
-            grids = np.frombuffer(b"".join(figures.pop(layout)), "<f8").reshape(-1, len(fields), len(symbols))
-            blocks.append(
-                Block(np.array(when, "datetime64"), symbols, dict(zip(fields, grids.swapaxes(0, 1), strict=True)))
-            )
+        names = dict(self.run("SELECT id, names FROM layouts"))
+        blocks = [as_block(names[layout], when, b"".join(figures.pop(layout))) for layout, when in times.items()]
         return overlaid(blocks) if blocks else None
+
+
+def as_block(layout: str, times: list[str], figures: bytes) -> Block:
+    fields, symbols = json.loads(layout)
+    grids = np.frombuffer(figures, "<f8").reshape(-1, len(fields), len(symbols))
+    return Block(np.array(times, "datetime64"), symbols, dict(zip(fields, grids.swapaxes(0, 1), strict=True)))
 
 
 @contextmanager

@@ -2,11 +2,9 @@
 
 import json
 import os
-import tomllib
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,8 +15,6 @@ from tidecast.engine.journal.store import Journal
 from tidecast.engine.money import SHARE, UNIT, worth
 from tidecast.workflows.paper.history import latest
 from tidecast.workflows.paper.outbox import HEALTH, in_words
-from tidecast.workflows.paper.publishing import interval
-from tidecast.workflows.paper.settings import Paper
 from tidecast.workflows.paper.trader import Decision
 
 GRACE = 60  # seconds, by which a heartbeat may be late
@@ -99,7 +95,7 @@ class Watch:
                 *records(journal, HEADLINES.format("IS NULL"), MOST_HEADLINES // 3),
                 *records(journal, HEADLINES.format("> ''"), MOST_HEADLINES),
             ],
-            health=health_of(journal, intraday="T" in last),
+            health=health_of(journal),
             notices=latest_notices(journal),
             set_aside=journal.value("SELECT COUNT(*) FROM notices WHERE kind = 'message'"),
         )
@@ -147,17 +143,14 @@ def equity_curve(journal: Journal, now: Status) -> list[tuple[str, float]]:
     return [*((time, equity / UNIT) for time, equity in sorted(points)), (now.last_bar, now.equity)]
 
 
-def health_of(journal: Journal, intraday: bool) -> dict[str, Any]:
-    """A loop that is killed leaves "running" behind. One that polls beats once a poll."""
+def health_of(journal: Journal) -> dict[str, Any]:
+    """A loop that is killed leaves "running" behind."""
     try:
         written = json.loads((journal.folder / HEALTH).read_bytes())
         at = datetime.fromisoformat(written["at"]).astimezone(UTC)
         health = {key: written[key] for key in ("state", "detail", "feeds")} | {"at": at.isoformat(timespec="seconds")}
     except (OSError, ValueError, KeyError, TypeError):
         return {"state": "unknown", "detail": f"The next step writes {HEALTH} anew.", "feeds": [], "at": None}
-    paper = Paper.model_validate(tomllib.loads(journal.fact("config")).get("paper", {}))
-    bars: Any = SimpleNamespace(intraday=intraday)
-    pause = 0 if journal.fact("replayed") else interval(paper, bars)
-    if health["state"] == "running" and (datetime.now(UTC) - at).total_seconds() > pause + GRACE:
+    if health["state"] == "running" and (datetime.now(UTC) - at).total_seconds() > GRACE:
         health |= {"state": "stopped", "detail": "The loop has given no sign since. `tidecast paper run` resumes it."}
     return health

@@ -1,5 +1,6 @@
 """Fills as the user really got them. The simulated ones stay in the journal, and a correction follows them."""
 
+import math
 import os
 from pathlib import Path
 
@@ -13,7 +14,8 @@ FAR = 1.5  # times the last close: more likely a slip of the finger than a fill
 # An exit may be placed and filled within one bar, and then has only entries.
 ORDER = """SELECT time, symbol, side FROM orders WHERE id = ?1
     UNION ALL SELECT '', symbol, side FROM entries WHERE "order" = ?1"""
-BOOKED = 'SELECT SUM(shares), SUM(cash + tax), MIN(time) FROM entries WHERE "order" = ?'
+BOOKED = 'SELECT SUM(shares), SUM(cash + tax), MIN(time), TOTAL(shares * price) FROM entries WHERE "order" = ?'
+RECORDED = """SELECT quantity * price FROM recorded WHERE "order" = ? AND outcome = 'booked' ORDER BY id DESC"""
 EX_DATES = 'SELECT 1 FROM entries WHERE symbol = ? AND time > ? AND "order" = 0 AND shares'
 
 
@@ -40,7 +42,9 @@ def apply_recorded(journal: Journal, office: Office) -> bool:
             continue
         column = panel.symbols.index(symbol)
         last, held = float(panel.last_close[-1, column]), office.positions["shares"][column]
-        ((booked, paid, since),) = journal.run(BOOKED, order)
+        ((booked, paid, since, simulated),) = journal.run(BOOKED, order)
+        recorded = journal.value(RECORDED, order)
+        dearer = (side * quantity * price - (simulated if recorded is None else side * recorded)) / SHARE
         fees = fees_on(office.books, column, side * quantity, price) if fees is None else fees
         shares, cash = side * quantity - (booked or 0), -side * worth(quantity, price) - fees - (paid or 0)
         refusals = {
@@ -57,6 +61,7 @@ def apply_recorded(journal: Journal, office: Office) -> bool:
             f"Order {order}, recorded as {fill}, " + (f"was not booked: {refusal}." if refusal else "is booked."),
         )
         if not refusal:
-            correct(office.books, order, column, shares, cash, price or last)
+            opened = side * (held + shares) >= quantity and side * held >= abs(booked or 0)
+            correct(office.books, order, column, shares, cash, price or last, dearer if opened else math.nan)
             return True
     return False

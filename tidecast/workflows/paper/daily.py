@@ -83,7 +83,7 @@ def catch_up(
     yield from follower.advance()
 
 
-def step(
+def paper_step(
     config: Settings,
     account: str | os.PathLike[str],
     overrides: Sequence[str] = (),

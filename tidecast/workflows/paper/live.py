@@ -1,10 +1,12 @@
 """The live loop: on polled sources, on a Redis stream, or on a replay."""
 
 import os
+import threading
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -23,7 +25,7 @@ from tidecast.workflows.paper.trader import Decision, Trader
 HEARTBEAT = 5  # seconds
 
 
-def run(
+def paper_run(
     config: Settings,
     account: str | os.PathLike[str],
     overrides: Sequence[str] = (),
@@ -37,13 +39,14 @@ def run(
     with open_trader(config, account, overrides, wait=0) as trader:
         loop = Loop(trader, on_news)
         source = loop.replayed(speed) if replay else loop.streamed() if trader.settings.paper.redis else loop.polled()
-        for decision in source:
-            if decision:
-                yield decision
-                trader.forecaster.train_ahead()
-            loop.tell()
-            if until and trader.last and trader.last >= until and not trader.undecided:
-                return
+        with loop.beating():
+            for decision in source:
+                if decision:
+                    yield decision
+                    trader.forecaster.train_ahead()
+                loop.tell()
+                if until and trader.last and trader.last >= until and not trader.undecided:
+                    return
 
 
 class Loop:
@@ -53,7 +56,26 @@ class Loop:
         self.trader, self.journal, self.paper, self.on_news = trader, trader.journal, trader.settings.paper, on_news
         self.trouble: str | None = None
         self.feeds: Sequence[Any] = ()
-        self.beat = self.next_try = 0.0
+        self.next_try = 0.0
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """From a thread, since the loop may wait long for a poll or a fit."""
+        folder, over = self.journal.folder, threading.Event()
+
+        def beat() -> None:
+            while not over.is_set():
+                with suppress(OSError):  # the next one may get through
+                    write_health(folder, "late" if self.trouble else "running", self.trouble, self.feeds)
+                over.wait(HEARTBEAT)
+
+        (heart := threading.Thread(target=beat, daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            heart.join()
+            write_health(folder, "stopped", "`tidecast paper run` resumes it.", self.feeds)
 
     def tell(self) -> None:
         for text in self.journal.fresh_notices:
@@ -67,9 +89,6 @@ class Loop:
                 self.next_try = time.monotonic() + 60
 
     def report(self, trouble: str | None) -> None:
-        if trouble != self.trouble or time.monotonic() > self.beat + HEARTBEAT:
-            write_health(self.journal.folder, "late" if trouble else "running", trouble, self.feeds)
-            self.beat = time.monotonic()
         if trouble and trouble != self.trouble:
             self.on_news(trouble)
             try:

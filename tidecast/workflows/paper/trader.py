@@ -45,8 +45,8 @@ class Trader:
     """If a move fails or is rolled back, it no longer matches its journal, and a new one is needed."""
 
     def __init__(self, settings: Config, journal: Journal) -> None:
-        self.config = dump_config(settings)[0]
         settings, self.source = with_source(settings)
+        self.config = dump_config(settings)[0]
         self.settings, self.journal, self.ledger = settings, journal, Ledger.of(journal)
         strategy, depth = settings.strategy, depth_for(self.source)
         overlays = strategy.overlays if isinstance(strategy, UserStrategy) else strategy
