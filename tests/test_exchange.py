@@ -1,9 +1,15 @@
 """A few bars beside the trades that a trader would expect, through both loops."""
 
+import gc
+import sys
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, bars, both_loops, rows, trade
+from helpers import NAN, A, B, TargetWeights, bars, both_loops, rows, trade
+from numba.core.datamodel import default_manager
+from numba.extending import is_jitted
 
 from tidecast import TidecastError
 
@@ -151,3 +157,19 @@ def test_what_cannot_be_traded_truthfully_is_refused(symbols, message):
 def test_growth_beyond_the_ledger_is_an_error_and_not_a_wrong_number():
     with pytest.raises(TidecastError, match="100 trillion"):
         trade(bars(1.5 ** np.arange(80), "X_1"), {"X_1": [0.5]})
+
+
+@pytest.mark.parametrize("strategy", ["weights", lambda forecasts, holdings, state: forecasts, TargetWeights])
+def test_code_without_reference_counts_keeps_nothing_alive(strategy):
+    result = trade(bars([10.0] * 200), {A: [1, 0] * 100}, strategy)
+    assert len(result.fills) == 199
+    closes = weakref.ref(result.evaluation.panel.close)  # which the exchange's tape holds
+    del result
+    gc.collect()
+    assert closes() is None
+
+    for name, module in list(sys.modules.items()):
+        for function in vars(module).values() if name.startswith("tidecast.engine") else ():
+            if is_jitted(function) and not function.targetoptions["_nrt"]:
+                returned = [default_manager[signature.return_type] for signature in function.nopython_signatures]
+                assert not any(model.contains_nrt_meminfo() for model in returned), function

@@ -22,20 +22,25 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
     """`numba.njit`, free of the GIL.
 
     Numba notices edits only to a function's own file, and would run stale copies of what it calls in
-    other files. So the cache sits under a digest of the function's whole folder.
+    other files. So the cache sits under a digest of the function's whole part, such as the engine.
     """
 
     def decorate(function: Function) -> Function:
-        folder = Path(function.__code__.co_filename).parent
+        folder = Path(__file__).parent / function.__module__.split(".")[1]
         chosen = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(Path(chosen or folder / "__pycache__") / source_digest(folder))
         try:
-            jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", **options)
+            jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", **{"_nrt": True} | options)
             return cast(Function, jit(function))
         finally:
             numba.config.CACHE_DIR = chosen
 
     return decorate
+
+
+def lean(function: Function) -> Function:
+    """Compiled without reference counts, which would be most of a bar's cost. It may not make or return an array."""
+    return compiled(_nrt=False)(function)
 
 
 def direct(function: Function, *like: Any) -> Function:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.books import Books, new_entry, working
 from tidecast.engine.orders import ASLEEP, BUY, NEVER, ORDER, SELL, Kind, Reason
 from tidecast.engine.structs import Record, doubled
@@ -12,10 +12,15 @@ BLANK = np.zeros(1, ORDER)
 
 
 @compiled()
+def grow_orders(books: Books) -> None:
+    books.orders = doubled(books.orders)
+
+
+@lean
 def place(books: Books, column: int, kind: int, change: int) -> Record:
     """Good until cancelled. To be filled in before the next is placed, since the orders move as they grow."""
     if books.order_count == len(books.orders):
-        books.orders = doubled(books.orders)
+        grow_orders(books)
     books.orders[books.order_count] = BLANK[0]
     order = books.orders[books.order_count]
     books.order_count += 1
@@ -27,7 +32,7 @@ def place(books: Books, column: int, kind: int, change: int) -> Record:
     return order
 
 
-@compiled()
+@lean
 def place_at_market(books: Books, column: int, kind: int, change: int) -> Record:
     """It replaces any that the market has held up, or asking on each day of a suspension would trade many times.
 
@@ -41,7 +46,7 @@ def place_at_market(books: Books, column: int, kind: int, change: int) -> Record
     return order
 
 
-@compiled()
+@lean
 def withdraw_market_orders(books: Books, column: int, only_held_up: bool) -> None:
     last = find(books, books.positions[column].market_order)
     if last >= 0 and (books.orders[last].obstacle or not only_held_up):
@@ -51,7 +56,7 @@ def withdraw_market_orders(books: Books, column: int, only_held_up: bool) -> Non
                 end(books, order, Reason.REPLACED.value)
 
 
-@compiled()
+@lean
 def find(books: Books, number: int) -> int:
     """The place of the working order with this id, or -1."""
     orders = books.orders
@@ -62,7 +67,7 @@ def find(books: Books, number: int) -> int:
     return low if low < books.order_count and orders[low].id == number and not orders[low].done else -1
 
 
-@compiled()
+@lean
 def log(books: Books, order: Record, reason: int, done: bool) -> Record:
     entry = new_entry(books, order.column, order.kind)
     entry.order, entry.side, entry.quantity = order.id, order.side, order.quantity
@@ -71,7 +76,7 @@ def log(books: Books, order: Record, reason: int, done: bool) -> Record:
     return entry
 
 
-@compiled()
+@lean
 def end(books: Books, order: Record, reason: int) -> None:
     order.ambiguous = False
     log(books, order, reason, True)
@@ -79,12 +84,12 @@ def end(books: Books, order: Record, reason: int) -> None:
         follow_links(books, order, 0)
 
 
-@compiled()
+@lean
 def are_rivals(order: Record, other: Record) -> bool:
     return bool(order.group == other.group or order.parent == other.parent != 0)
 
 
-@compiled()
+@lean
 def follow_links(books: Books, order: Record, filled: int) -> None:
     """After `order` has filled some more, ended, or had its stop hit. A stop that is hit has won, filled or not."""
     prompt = not terms_of(books.tape, books.bar, order.column).like_backtrader
@@ -110,7 +115,7 @@ def follow_links(books: Books, order: Record, filled: int) -> None:
             log(books, other, Reason.LINKED.value, True)
 
 
-@compiled()
+@lean
 def sweep(books: Books) -> None:
     """Clears away the orders that have ended."""
     orders, kept = working(books), 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.money import SHARE, UNIT
 from tidecast.engine.orders import ENTRY, ORDER, Kind
 from tidecast.engine.settings import Account
@@ -153,10 +153,15 @@ def with_room(records: Records) -> Records:
 
 
 @compiled()
+def grow_journal(books: Books) -> None:
+    books.journal = doubled(books.journal)
+
+
+@lean
 def new_entry(books: Books, column: int, kind: int) -> Record:
     """To be filled in before the next one is made, since the journal moves as it grows."""
     if books.entry_count == len(books.journal):
-        books.journal = doubled(books.journal)
+        grow_journal(books)
     entry = books.journal[books.entry_count]
     entry.bar, entry.due, entry.column, entry.kind = books.bar, books.bar, column, kind
     books.entry_count += 1
@@ -168,7 +173,7 @@ def entries(books: Books, since: int) -> Records:
     return books.journal[since : books.entry_count]
 
 
-@compiled()
+@compiled(inline="always")
 def working(books: Books) -> Records:
     """With any that have ended during this bar."""
     return books.orders[: books.order_count]

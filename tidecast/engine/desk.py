@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.blotter import find, place_at_market, withdraw_market_orders
 from tidecast.engine.books import Books, Office
 from tidecast.engine.exits import set_exits
 from tidecast.engine.money import MAX_UNITS, SHARE, UNIT
 from tidecast.engine.orders import Kind
-from tidecast.engine.risk import Risk, limit_risk, open_risk, unscaled
+from tidecast.engine.risk import Risk, limit_risk, open_risk, unscale
 from tidecast.engine.sizing import tradable
 from tidecast.engine.structs import Record, shared
 from tidecast.engine.tape import terms_of
@@ -34,9 +34,12 @@ class Desk:
     memory: Floats
     commission: float
     min_commission: float
-    # What `decide` sees on this bar.
+    # On this bar. `decide` may write on what it is shown.
     scores: Floats
     holdings: Floats
+    targets: Floats
+    shown_scores: Floats
+    shown_holdings: Floats
     prices: Floats
     scored: bool = False  # whether any symbol is
 
@@ -57,14 +60,25 @@ def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats 
             policy.memory,
             float(account.commission),
             float(account.min_commission),
-            *np.zeros((3, len(panel.symbols))),
+            *np.zeros((6, len(panel.symbols))),
         )
     )
 
 
-@compiled()
+@compiled(inline="always")
 def brief(desk: Desk) -> tuple[Floats, Floats, State]:
-    """Outside the index, only a holding has a forecast. One that has none is as good as sold."""
+    least, bar = take_stock(desk), desk.books.bar
+    costs = desk.round_trips[desk.books.tape.moments[bar].era]
+    state = State(desk.memory, desk.symbols, desk.dates[bar], desk.prices, costs, desk.commission, least)
+    return desk.shown_scores, desk.shown_holdings, state
+
+
+@lean
+def take_stock(desk: Desk) -> float:
+    """Returns the minimum commission, as a share of equity.
+
+    Outside the index, only a holding has a forecast. One that has none is as good as sold.
+    """
     books, scores, holdings, prices = desk.books, desk.scores, desk.holdings, desk.prices
     tape, bar = books.tape, books.bar
     forecasts, adjusted, marks, members = desk.forecasts, desk.adjusted, tape.mark, tape.members
@@ -79,23 +93,23 @@ def brief(desk: Desk) -> tuple[Floats, Floats, State]:
     for column in range(len(scores)):
         if scored and not members[bar, column] and np.isnan(scores[column]):
             holdings[column] = 0
-    costs = desk.round_trips[tape.moments[bar].era]
-    state = State(
-        desk.memory, desk.symbols, desk.dates[bar], prices, costs, desk.commission, desk.min_commission / equity
-    )
-    return scores, unscaled(desk.risk, holdings, adjusted, bar), state
+        desk.shown_scores[column], desk.shown_holdings[column] = scores[column], holdings[column]
+    if desk.risk.volatility:
+        unscale(desk.risk, desk.shown_holdings, adjusted, bar)
+    return float(desk.min_commission / equity)
 
 
-@compiled()
-def act(desk: Desk, targets: Floats) -> None:
-    books, scores = desk.books, desk.scores
+@lean
+def act(desk: Desk, answer: Floats) -> None:
+    books, scores, targets = desk.books, desk.scores, desk.targets
     tape, bar = books.tape, books.bar
-    equity, sound = max(books.balances[bar].equity, 0) / UNIT, len(targets) == len(scores)
-    for target in targets:
-        sound &= not np.isinf(target)
-    if not sound:
-        raise TidecastError(ONE_EACH)
-    targets = limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
+    equity = max(books.balances[bar].equity, 0) / UNIT
+    for column in range(len(targets)):
+        if len(answer) != len(targets) or np.isinf(answer[column]):
+            raise TidecastError(ONE_EACH)
+        targets[column] = answer[column]
+    if desk.risk.volatility or desk.risk.max_weight < np.inf:
+        limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
     members, marks = tape.members, tape.mark
     for column, position in enumerate(books.positions):
         target, fresh = targets[column], not np.isnan(scores[column])
@@ -113,7 +127,7 @@ def act(desk: Desk, targets: Floats) -> None:
                 withdraw_market_orders(books, column, False)
 
 
-@compiled()
+@lean
 def change_for(value: float, mark: float, held: int, terms: Record) -> int:
     """The signed quantity that brings a holding to `value`, sized at the last close."""
     if mark == 0:

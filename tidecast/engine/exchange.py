@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 from tidecast.engine.blotter import are_rivals, end, follow_links, log, sweep, withdraw_market_orders
 from tidecast.engine.books import Books, working
 from tidecast.engine.exits import call_margin, guard, is_exit
@@ -18,7 +18,7 @@ from tidecast.engine.tape import quote_of, terms_of
 REDUCING, SELLING, BUYING, OUTRANKED = range(4)
 
 
-@compiled()
+@lean
 def run_bar(books: Books) -> None:
     """Takes the account from one close to the next."""
     books.bar += 1
@@ -45,7 +45,7 @@ def run_bar(books: Books) -> None:
         close_bar(books)
 
 
-@compiled()
+@lean
 def apply_action(books: Books, action: Record) -> None:
     """Working orders keep their worth over an ex-date, so that no stop fires."""
     position, ends = books.positions[action.column], action.kind >= Kind.CASH_OUT
@@ -67,7 +67,7 @@ def apply_action(books: Books, action: Record) -> None:
             order.limit_offset /= action.ratio
 
 
-@compiled()
+@lean
 def plan(books: Books) -> bool:
     """Ends the orders whose time is up, and finds when the others are due. Returns whether any is."""
     tape, bar, due = books.tape, books.bar, False
@@ -83,7 +83,7 @@ def plan(books: Books) -> bool:
     return due
 
 
-@compiled()
+@lean
 def work(books: Books, phase: int) -> int:
     """Fills what is due in `phase`, and wakes what waited for those fills. Returns the next phase with work in it."""
     tape, bar, first_entry = books.tape, books.bar, books.entry_count
@@ -110,7 +110,7 @@ def work(books: Books, phase: int) -> int:
     return following
 
 
-@compiled()
+@lean
 def line_up(books: Books, phase: int) -> int:
     """Gives each order that is due its turn, and returns the turns as bits."""
     positions, orders, turns = books.positions, working(books), 0
@@ -134,7 +134,7 @@ def line_up(books: Books, phase: int) -> int:
     return turns
 
 
-@compiled()
+@lean
 def is_outranked(books: Books, order: Record) -> bool:
     """Whether another order that the bar also reached has the first claim. If it cannot tell, the worse has."""
     tape, bar, outranked = books.tape, books.bar, False
@@ -156,7 +156,7 @@ def is_outranked(books: Books, order: Record) -> bool:
     return outranked
 
 
-@compiled()
+@lean
 def wake(books: Books, order: Record, phase: int) -> None:
     tape, bar, position = books.tape, books.bar, books.positions[order.column]
     entry = position.last_price if position.traded else np.nan
@@ -168,7 +168,7 @@ def wake(books: Books, order: Record, phase: int) -> None:
         log(books, order, Reason.AMBIGUOUS.value, False)
 
 
-@compiled()
+@lean
 def execute(books: Books, order: Record, phase: int) -> None:
     tape, bar, column = books.tape, books.bar, order.column
     if np.isnan(order.price):
@@ -202,7 +202,7 @@ def execute(books: Books, order: Record, phase: int) -> None:
         follow_links(books, order, quantity)
 
 
-@compiled()
+@lean
 def may_be_funded(books: Books) -> bool:
     """Whether a position is still to be reduced inside this bar."""
     for order in working(books):
@@ -211,7 +211,7 @@ def may_be_funded(books: Books) -> bool:
     return False
 
 
-@compiled()
+@lean
 def close_bar(books: Books) -> None:
     tape, bar = books.tape, books.bar
     for order in working(books):

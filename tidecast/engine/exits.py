@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 from tidecast.engine.blotter import log, place, withdraw_market_orders
 from tidecast.engine.books import Books, working
 from tidecast.engine.orders import ASLEEP, Kind, Reason
@@ -12,7 +12,7 @@ from tidecast.engine.tape import terms_of
 MARGIN_CALL_AT = 2  # times the leverage cap
 
 
-@compiled()
+@lean
 def set_exits(books: Books, stop_loss: float, trailing_stop: float, take_profit: float) -> None:
     """Any holdings that the account already has get the new exits in place of their old ones."""
     if (books.stop_loss, books.trailing_stop, books.take_profit) == (stop_loss, trailing_stop, take_profit):
@@ -25,12 +25,12 @@ def set_exits(books: Books, stop_loss: float, trailing_stop: float, take_profit:
         guard(books, column)
 
 
-@compiled()
+@lean
 def is_exit(order: Record) -> bool:
     return bool(Kind.STOP_LOSS <= order.kind <= Kind.TAKE_PROFIT)
 
 
-@compiled()
+@lean
 def guard(books: Books, column: int) -> None:
     """Brings the exits into line with a position that has just changed."""
     position = books.positions[column]
@@ -53,7 +53,7 @@ def guard(books: Books, column: int) -> None:
             aim(books, order, position.price)
 
 
-@compiled()
+@lean
 def aim(books: Books, order: Record, entry: float) -> None:
     if order.kind == Kind.STOP_LOSS:
         order.stop = round(entry * (1 + order.side * books.stop_loss), 9)
@@ -63,7 +63,7 @@ def aim(books: Books, order: Record, entry: float) -> None:
         order.stop, order.trail_share = entry * (1 + order.side * books.trailing_stop), books.trailing_stop
 
 
-@compiled()
+@lean
 def call_margin(books: Books) -> bool:
     """If the account owes cash, or is far over its leverage cap, cuts every position alike."""
     equity = books.balances[books.bar].equity

@@ -1,6 +1,6 @@
 """Cash and shares, and the only code that changes them."""
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 from tidecast.engine.books import Books, new_entry
 from tidecast.engine.money import MAX_UNITS, SHARE, UNIT, worth
 from tidecast.engine.orders import BUY, SELL, Kind
@@ -15,7 +15,7 @@ TOO_RICH = (
 )
 
 
-@compiled()
+@lean
 def post(books: Books, entry: Record) -> None:
     books.positions[entry.column].shares += entry.shares
     if entry.due == books.bar:
@@ -26,7 +26,7 @@ def post(books: Books, entry: Record) -> None:
         books.balances[entry.due].arriving += entry.cash
 
 
-@compiled()
+@lean
 def book_fill(books: Books, entry: Record, t_plus_one: bool) -> None:
     position, quantity = books.positions[entry.column], abs(entry.shares)
     closed = min(quantity, max(-entry.side * position.shares, 0))
@@ -48,7 +48,7 @@ def book_fill(books: Books, entry: Record, t_plus_one: bool) -> None:
     post(books, entry)
 
 
-@compiled()
+@lean
 def after_ex_date(quantity: int, ratio: float, step: int) -> int:
     """In whole shares, unless it was in fractions before."""
     if ratio == 1:
@@ -60,7 +60,7 @@ def after_ex_date(quantity: int, ratio: float, step: int) -> int:
     return round(quantity * ratio) if quantity % grain else round(quantity * ratio / 100) * 100 // grain * grain
 
 
-@compiled()
+@lean
 def book_ex_date(books: Books, action: Record) -> None:
     """What is less than a share is paid in cash. A short position pays what a long one gets, before tax."""
     position = books.positions[action.column]
@@ -77,7 +77,7 @@ def book_ex_date(books: Books, action: Record) -> None:
     post(books, entry)
 
 
-@compiled()
+@lean
 def book_delisting(books: Books, action: Record) -> None:
     """A short position always pays the last close: writing it off would be a windfall."""
     position = books.positions[action.column]
@@ -88,7 +88,7 @@ def book_delisting(books: Books, action: Record) -> None:
     post(books, entry)
 
 
-@compiled()
+@lean
 def start_day(books: Books) -> None:
     """Frees yesterday's purchases, and charges for each night on which shares were borrowed."""
     tape, bar = books.tape, books.bar
@@ -101,7 +101,7 @@ def start_day(books: Books) -> None:
             post(books, entry)
 
 
-@compiled()
+@lean
 def mark_to_market(books: Books) -> None:
     balance, marks = books.balances[books.bar], books.tape.mark[books.bar]
     net = gross = 0

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,47 +10,50 @@ from numba import typeof, types
 from numba.core.errors import NumbaError, NumbaExperimentalFeatureWarning
 from numba.extending import is_jitted
 
-from tidecast.compiled import compiled, direct
+from tidecast.compiled import direct, lean
 from tidecast.engine.books import Office
-from tidecast.engine.desk import ONE_EACH, Desk, act, brief, open_desk
+from tidecast.engine.desk import ONE_EACH, Desk, act, brief, open_desk, take_stock
 from tidecast.engine.exchange import run_bar
 from tidecast.engine.statement import Statement, draw_up
+from tidecast.engine.structs import release
 from tidecast.errors import TidecastError, suggest
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy, State
 from tidecast.usercode import describe_failure
 
 
+@lean
 def run_bars(decide: Decide, desk: Desk) -> None:
     books = desk.books
     while books.bar + 1 < len(books.balances):
         forecasts, holdings, state = brief(desk)
-        act(desk, decide(forecasts.copy(), holdings.copy(), state))
+        targets = decide(forecasts, holdings, state)
+        act(desk, targets)
+        release(targets)
         run_bar(books)
 
 
-@cache
-def compiled_loop(desk: Any) -> Any:
+def compiled_for_any(loop: Any, *others: Any) -> Any:
     """Typed by the signature of `decide` and not by the function, so one cached loop serves every strategy."""
-    return compiled((types.FunctionType(DECIDE), desk))(run_bars)
+    with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
+        return loop.compile((types.FunctionType(DECIDE), *map(typeof, others)))
 
 
 def run_strategy(policy: Policy, office: Office, forecasts: Floats) -> Statement:
     desk = open_desk(office, forecasts, policy)
     if is_jitted(policy.decide):
-        with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
-            compiled_loop(typeof(desk))(checked(policy.decide), desk)
+        compiled_for_any(run_bars, desk)(checked(policy.decide), desk)
     else:
         run_bars_from_python(policy, office, desk)
     return draw_up(office, len(office.balances) - 1)
 
 
-@compiled()
+@lean
 def take_turn(desk: Desk, targets: Floats) -> float:
     """Acts, settles the next bar and renews the briefing in place. Returns its minimum commission."""
     act(desk, targets)
     run_bar(desk.books)
-    return brief(desk)[2].min_commission
+    return take_stock(desk)
 
 
 def run_bars_from_python(policy: Policy, office: Office, desk: Desk) -> None:

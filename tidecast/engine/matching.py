@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 from tidecast.engine.orders import BUY, CLOSE, INSIDE, MISSED, OPEN, Kind
 from tidecast.engine.structs import Record
 from tidecast.engine.tape import Quote, Tape, terms_of
@@ -10,7 +10,7 @@ from tidecast.engine.tape import Quote, Tape, terms_of
 Plan = tuple[int, float, bool]  # the phase, the price, and whether a stop was touched
 
 
-@compiled()
+@lean
 def on_tick(price: float, up: bool, tape: Tape, bar: int, column: int) -> float:
     for highest, tick in tape.ticks[tape.moments[bar].era, tape.groups[column]]:
         if price <= highest:
@@ -19,13 +19,13 @@ def on_tick(price: float, up: bool, tape: Tape, bar: int, column: int) -> float:
     return price
 
 
-@compiled()
+@lean
 def beyond(side: int, price: float, level: float) -> bool:
     """Whether `price` is worse for that side than `level`: higher, for a purchase. False if either is NaN."""
     return side * price > side * level
 
 
-@compiled()
+@lean
 def match(order: Record, quote: Quote, tape: Tape, bar: int) -> Plan:
     if order.kind == Kind.CLOSE:
         return CLOSE if tape.moments[bar].ends_day else MISSED, quote.close, False
@@ -62,7 +62,7 @@ def match(order: Record, quote: Quote, tape: Tape, bar: int) -> Plan:
     return INSIDE if reached else MISSED, min(max(limit, quote.low), quote.high), touched
 
 
-@compiled()
+@lean
 def match_after(entry: float, phase: int, order: Record, quote: Quote, tape: Tape, bar: int) -> tuple[Plan, bool]:
     """For an exit whose entry filled in this very bar, and whether the outcome is in doubt.
 
@@ -79,7 +79,7 @@ def match_after(entry: float, phase: int, order: Record, quote: Quote, tape: Tap
     return certain if np.isnan(order.stop) else possible, (possible[0] == MISSED) != (certain[0] == MISSED)
 
 
-@compiled()
+@lean
 def is_locked(order: Record, quote: Quote) -> bool:
     """At the price limit there is only a queue. A limit order that waits in it fills if the lock breaks."""
     bound, best = (quote.ceiling, quote.low) if order.side == BUY else (quote.floor, quote.high)
@@ -87,7 +87,7 @@ def is_locked(order: Record, quote: Quote) -> bool:
     return bool(order.side * (best if waits else order.price) >= order.side * bound)
 
 
-@compiled()
+@lean
 def trail(order: Record, price: float) -> None:
     """A trailing stop only ever tightens."""
     stop = price + order.side * (order.trail_amount or price * order.trail_share)

@@ -1,6 +1,6 @@
 """Exact money. Cash is in whole ten-thousandths, shares in millionths, and rates in billionths."""
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 
 UNIT = 10_000
 CENT = UNIT // 100
@@ -9,12 +9,12 @@ BILLION = 10**9
 MAX_UNITS = 10**18  # a ninth of what 64 bits hold
 
 
-@compiled()
+@lean
 def worth(quantity: int, price: float) -> int:
     return round(quantity * price / (SHARE // UNIT))
 
 
-@compiled()
+@lean
 def share_of(amount: int, rate: int, step: int, up: bool) -> int:
     """In whole steps, rounded half up or else up, and without overflow."""
     rounding = step * BILLION - 1 if up else step * BILLION // 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.blotter import find
 from tidecast.engine.books import Books
 from tidecast.market.panel import Panel
@@ -28,24 +28,21 @@ def open_risk(panel: Panel, overlays: Overlays, wanted: Floats) -> Risk:
     return Risk(overlays.max_weight or np.inf, volatility, overlays.volatility_window, wanted)
 
 
-@compiled()
+@lean
 def move(adjusted: Floats, bar: int, column: int) -> float:
     change = adjusted[bar, column] / adjusted[bar - 1, column] - 1
     return 0.0 if np.isnan(change) else float(change)
 
 
-@compiled()
-def unscaled(risk: Risk, holdings: Floats, adjusted: Floats, bar: int) -> Floats:
-    """A strategy that saw its scaled-down holdings would take the rest for spare cash."""
-    if not risk.volatility:
-        return holdings
+@lean
+def unscale(risk: Risk, holdings: Floats, adjusted: Floats, bar: int) -> None:
+    """In place. A strategy that saw its scaled-down holdings would take the rest for spare cash."""
     wanted, growth = risk.wanted, 1.0
     for column in range(len(wanted)):
         growth += wanted[column] * move(adjusted, bar, column)
     for column in range(len(wanted)):
         drifted = wanted[column] * (1 + move(adjusted, bar, column)) / max(growth, 0.01)
-        wanted[column] = drifted if drifted * holdings[column] > 0 else holdings[column]
-    return wanted
+        wanted[column] = holdings[column] = drifted if drifted * holdings[column] > 0 else holdings[column]
 
 
 @compiled()
@@ -61,16 +58,15 @@ def scale_for(risk: Risk, adjusted: Floats, bar: int) -> float:
     return float(min(risk.volatility / (returns.std() * np.sqrt(count / (count - 1))), 1.0))
 
 
-@compiled()
+@lean
 def capped(risk: Risk, weight: float) -> float:
     return min(max(weight, -risk.max_weight), risk.max_weight)
 
 
-@compiled()
-def limit_risk(risk: Risk, books: Books, targets: Floats, holdings: Floats, adjusted: Floats) -> Floats:
-    if not risk.volatility and risk.max_weight == np.inf:
-        return targets
-    limited, wanted, scale = targets.copy(), risk.wanted, 1.0
+@lean
+def limit_risk(risk: Risk, books: Books, targets: Floats, holdings: Floats, adjusted: Floats) -> None:
+    """In place."""
+    wanted, scale = risk.wanted, 1.0
     for column, target in enumerate(targets):
         if not np.isnan(target):
             wanted[column] = target if books.shorting else max(target, 0.0)
@@ -82,5 +78,4 @@ def limit_risk(risk: Risk, books: Books, targets: Floats, holdings: Floats, adju
         size = scale * capped(risk, wanted[column])
         idle = find(books, position.market_order) < 0 and not np.isnan(books.tape.close[books.bar, column])
         if not np.isnan(targets[column]) or (idle and abs(holdings[column] - size) > DRIFT * abs(size)):
-            limited[column] = size
-    return limited
+            targets[column] = size

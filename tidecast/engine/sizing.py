@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import lean
 from tidecast.engine.books import Books
 from tidecast.engine.costs import commission_on, levies_on, slippage_on
 from tidecast.engine.money import MAX_UNITS, SHARE, UNIT, worth
@@ -13,12 +13,12 @@ from tidecast.engine.tape import terms_of
 Size = tuple[int, int]  # a quantity, and the Reason that it is no more
 
 
-@compiled()
+@lean
 def whole_lots(quantity: int, lot: int, step: int) -> int:
     return quantity // step * step if quantity >= lot else 0
 
 
-@compiled()
+@lean
 def tradable(quantity: int, held: int, lot: int, step: int) -> int:
     """`held` is what the order can close. Its odd remainder goes in one order, with any whole lots."""
     if quantity >= held:
@@ -27,19 +27,19 @@ def tradable(quantity: int, held: int, lot: int, step: int) -> int:
     return max(whole_lots(quantity, lot, step), odd + whole_lots(quantity - odd, lot, step) if quantity >= odd else 0)
 
 
-@compiled()
+@lean
 def closable(order: Record, position: Record) -> int:
     return int(max(-order.side * position.shares, 0))
 
 
-@compiled()
+@lean
 def lots_for(order: Record, terms: Record) -> tuple[int, int]:
     """backtrader's percent sizers ask for fractions of a share."""
     fractional = terms.like_backtrader and terms.lot == SHARE and (order.quantity + order.filled) % SHARE
     return (1, 1) if fractional else (terms.lot, terms.step)
 
 
-@compiled()
+@lean
 def permitted(books: Books, order: Record) -> Size:
     """By the market's rules."""
     tape, bar, column = books.tape, books.bar, order.column
@@ -66,7 +66,7 @@ def permitted(books: Books, order: Record) -> Size:
     return lots, reason.value
 
 
-@compiled()
+@lean
 def bill(books: Books, order: Record, quantity: int) -> tuple[int, int, int]:
     """Commission, levies and slippage."""
     tape, bar, column = books.tape, books.bar, order.column
@@ -79,7 +79,7 @@ def bill(books: Books, order: Record, quantity: int) -> tuple[int, int, int]:
     )
 
 
-@compiled()
+@lean
 def shortfall(books: Books, order: Record, quantity: int, held: int) -> Reason:
     """What the account lacks for `quantity`. It may always buy back what it has borrowed."""
     if order.side == BUY and quantity <= held:
@@ -94,7 +94,7 @@ def shortfall(books: Books, order: Record, quantity: int, held: int) -> Reason:
     )
 
 
-@compiled()
+@lean
 def affordable(books: Books, order: Record, quantity: int, reason: int) -> Size:
     """Cuts what the order opens to the whole lots that cash and the leverage cap allow."""
     held = min(closable(order, books.positions[order.column]), quantity)
@@ -118,7 +118,7 @@ def affordable(books: Books, order: Record, quantity: int, reason: int) -> Size:
     return quantity if quantity and shortfall(books, order, quantity, held) == Reason.FILLED else 0, lack.value
 
 
-@compiled()
+@lean
 def revalue(books: Books, prices: np.ndarray, marks: np.ndarray) -> None:
     """For the leverage cap: the holdings at `prices`, or at `marks` where those are NaN."""
     books.net = books.gross = 0

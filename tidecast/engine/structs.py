@@ -5,8 +5,21 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import typeof, types
+from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.runtime.context import NRTContext
+from numba.core.typing.templates import AttributeTemplate
 from numba.experimental import structref
-from numba.extending import intrinsic
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    intrinsic,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    unbox,
+)
 from numpy.typing import NDArray
 
 from tidecast.compiled import compiled, direct
@@ -14,10 +27,15 @@ from tidecast.compiled import compiled, direct
 Records = NDArray[np.void]
 Record = Any  # one row of such an array, which compiled code changes in place
 Fields = TypeVar("Fields")
+MEMINFO_DATA = 3  # the word of Numba's memory header that points to the fields
 MAKERS: dict[object, Any] = {}
 
 
-class StructType(types.StructRef):  # type: ignore[misc]
+class Boxed(types.StructRef):  # type: ignore[misc]
+    pass
+
+
+class StructType(Boxed):
     pass
 
 
@@ -25,8 +43,62 @@ class Struct(structref.StructRefProxy):  # type: ignore[misc]
     pass
 
 
-structref.register(StructType)
-structref.define_boxing(StructType, Struct)
+# As structref.register, whose fields cannot be reached from lean code.
+register_model(StructType)(models.StructRefModel)
+structref.define_boxing(Boxed, Struct)
+
+
+@unbox(StructType)  # type: ignore[untyped-decorator]
+def unbox_struct(kind: Any, proxy: Any, call: Any) -> Any:
+    handle, pointer = call.pyapi.object_getattr_string(proxy, "_meminfo"), types.MemInfoPointer(types.voidptr)
+    struct = call.context.make_helper(call.builder, kind)
+    struct.meminfo = call.unbox(pointer, handle).value
+    call.pyapi.decref(handle)
+    if not call.context.enable_nrt:  # lean code would never give back the reference that this took
+        drop(call.context, call.builder, pointer, struct.meminfo)
+    return NativeValue(struct._getvalue())
+
+
+def drop(context: Any, builder: Any, kind: Any, value: Any) -> None:
+    NRTContext(context, True).decref(builder, kind, value)
+
+
+@infer_getattr
+class FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    key = StructType
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return kind.field_dict.get(name)
+
+
+def fields_of(context: Any, builder: Any, kind: Any, struct: Any) -> Any:
+    layout = kind.get_data_type()
+    pointer = context.get_value_type(layout).as_pointer()
+    meminfo = builder.bitcast(builder.extract_value(struct, 0), pointer.as_pointer())
+    return context.make_helper(builder, layout, ref=builder.load(cgutils.gep(builder, meminfo, MEMINFO_DATA)))
+
+
+@lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
+def get_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
+    value = getattr(fields_of(context, builder, kind, struct), name)
+    return impl_ret_borrowed(context, builder, kind.field_dict[name], value)
+
+
+@lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
+def set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    (kind, given), (struct, value) = signature.args, arguments
+    fields, wanted = fields_of(context, builder, kind, struct), kind.field_dict[name]
+    value = context.cast(builder, value, given, wanted)
+    if context.data_model_manager[wanted].contains_nrt_meminfo():
+        context.nrt.incref(builder, wanted, value)
+        context.nrt.decref(builder, wanted, getattr(fields, name))
+    setattr(fields, name, value)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def release(_: Any, array: Any) -> Any:
+    """For lean code that has been handed a new array."""
+    return types.void(array), lambda context, builder, _, given: drop(context, builder, array, *given)
 
 
 def shared(fields: Fields) -> Fields:

@@ -1,6 +1,6 @@
 """Dividend tax that hangs on how long shares were held, and is taken as they are sold: first in, first out."""
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.books import Books
 from tidecast.engine.money import CENT, SHARE, UNIT
 from tidecast.engine.structs import Record, doubled
@@ -21,7 +21,7 @@ def add_lot(books: Books, position: Record, quantity: int) -> None:
     books.lot_count += 1
 
 
-@compiled()
+@lean
 def accrue_tax(books: Books, position: Record, action: Record) -> None:
     number = position.oldest_lot
     while number:
@@ -32,7 +32,7 @@ def accrue_tax(books: Books, position: Record, action: Record) -> None:
         number = lot.next
 
 
-@compiled()
+@lean
 def tax_on_sale(books: Books, position: Record, quantity: int) -> int:
     """The last sale takes every lot, since fractions of a share were paid out along the way."""
     left, tax = quantity / SHARE, 0.0

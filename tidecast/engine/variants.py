@@ -1,30 +1,25 @@
 """Many compiled strategies on one tape, keeping nothing of each but its equity."""
 
 import copy
-import warnings
 from collections.abc import Sequence
-from functools import cache
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numba import typeof, types
-from numba.core.errors import NumbaExperimentalFeatureWarning
+from numba import types
 from numba.experimental import structref
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tidecast.compiled import compiled
 from tidecast.engine.books import Office
 from tidecast.engine.desk import Desk, open_desk
-from tidecast.engine.loop import checked, run_bars
+from tidecast.engine.loop import checked, compiled_for_any, run_bars
 from tidecast.engine.money import UNIT
 from tidecast.market.rules import Floats
-from tidecast.strategies.contract import DECIDE, Decide, Overlays, Policy
+from tidecast.strategies.contract import Decide, Overlays, Policy
 
 OVERLAYS = list(Overlays.model_fields)
-
-register_jitable(error_model="numpy")(run_bars)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -55,6 +50,7 @@ def cloned(struct: Any) -> Any:
     return twin
 
 
+@compiled()
 def run_each(decide: Decide, desk: Desk, memories: Floats, bars: NDArray[np.int64], equities: Floats) -> None:
     books, risk = desk.books, desk.risk
     for number in range(len(memories)):
@@ -65,13 +61,6 @@ def run_each(decide: Decide, desk: Desk, memories: Floats, bars: NDArray[np.int6
             equities[number, place] = balances[bar].equity / UNIT
 
 
-@cache
-def compiled_runs(desk: Any) -> Any:
-    table = types.float64[:, ::1]
-    with warnings.catch_warnings(action="ignore", category=NumbaExperimentalFeatureWarning):
-        return compiled((types.FunctionType(DECIDE), desk, table, types.int64[::1], table))(run_each)
-
-
 def run_variants(policies: Sequence[Policy], office: Office, forecasts: Floats, bars: NDArray[np.int64]) -> Floats:
     """Each one's equity at `bars`. The office stays as it opened, so threads may share it."""
     equities, done = np.empty((len(policies), len(bars))), 0
@@ -79,7 +68,8 @@ def run_variants(policies: Sequence[Policy], office: Office, forecasts: Floats, 
         batch, branch = list(alike), copy.copy(office)
         branch.books = cloned(office.books)
         desk, memories = open_desk(branch, forecasts, batch[0]), np.array([policy.memory for policy in batch])
-        compiled_runs(typeof(desk))(checked(batch[0].decide), desk, memories, bars, equities[done : done + len(batch)])
+        arguments = desk, memories, bars, equities[done : done + len(batch)]
+        compiled_for_any(run_each, *arguments)(checked(batch[0].decide), *arguments)
         done += len(batch)
     return equities
 

@@ -34,7 +34,7 @@ class Broker(bt.BrokerBase):
         super().__init__()
         self.panel, self.account, self.forecasts, self.first = panel, account, forecasts, first
         self.symbols, self.stamps = panel.symbols, stamps(panel)
-        self.lacks_members = (~panel.members.all(axis=1)).tolist()
+        self.lacks_members: list[bool] = np.asarray(~panel.members.all(axis=1)).tolist()
         self.startingcash = self.cash = self.value = account.cash
         self.positions: dict[Any, Any] = defaultdict(bt.Position)
         self.running, self.bar = False, -1

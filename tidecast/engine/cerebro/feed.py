@@ -76,7 +76,7 @@ class Feed(bt.feed.DataBase):
             raise TidecastError(f"The feed {self._name} needs the broker that it was made from, as cerebro.broker.")
         self.bar = self.place = -1
         for name in self.getlinealiases():
-            line = vars(self)[name] = getattr(self.lines, name)  # which saves a failed lookup at each use
+            setattr(self, name, line := getattr(self.lines, name))  # which saves a failed lookup at each use
             line.__class__, line.feed = Window, self
         self.tabulate()
 

@@ -6,7 +6,7 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from tidecast.compiled import compiled
+from tidecast.compiled import compiled, lean
 from tidecast.engine.blotter import end, find, place, place_at_market
 from tidecast.engine.books import Books
 from tidecast.engine.exchange import run_bar
@@ -87,7 +87,7 @@ def withdraw(books: Books, number: int) -> None:
     end(books, books.orders[find(books, number)], Reason.CANCELLED.value)
 
 
-@compiled()
+@lean
 def settle_to(books: Books, bar: int) -> tuple[int, int, int]:
     """That bar's cash and equity, and the length of the journal."""
     if books.bar < bar:
