@@ -6,4 +6,6 @@ from tidecast.section import Section
 
 
 class Report(Section):
-    trials: int | None = Field(None, ge=1, le=10**12, strict=True)  # variants tried in all, where the record has fewer
+    trials: int | None = Field(
+        None, ge=1, le=10**12, strict=True, description="the variants tried in all, where the record has fewer"
+    )

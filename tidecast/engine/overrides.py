@@ -48,24 +48,34 @@ Flag = Annotated[Any, rule(bool)]
 
 
 class Rules(Section):
-    lot: Annotated[Any, rule(Size)] = None
-    step: Annotated[Any, rule(Size)] = None
-    tick: Annotated[Any, rule(Annotated[float, Field(ge=0, le=100)])] = None
-    t_plus_one: Flag = None
-    limit: Rate = None
-    st_limit: Rate = None
-    free_days: Annotated[Any, rule(Annotated[int, Field(ge=0, le=30)])] = None
-    shortable: Flag = None
-    dividend_tax: Annotated[Any, rule(Fraction | Annotated[list[Fraction], Field(min_length=3, max_length=3)])] = None
-    stamp_duty: Rate = None
-    transfer_fee: Rate = None
-    sfc_levy: Rate = None
-    afrc_levy: Rate = None
-    trading_fee: Rate = None
-    trading_tariff: Rate = None
-    settlement_fee: Rate = None
-    sec_fee: Rate = None
-    finra_fee: Rate = None
+    lot: Annotated[Any, rule(Size)] = Field(default=None, description="shares in the smallest purchase")
+    step: Annotated[Any, rule(Size)] = Field(default=None, description="shares by which a purchase grows past the lot")
+    tick: Annotated[Any, rule(Annotated[float, Field(ge=0, le=100)])] = Field(
+        default=None, description="the least move of a price; 0 for none"
+    )
+    t_plus_one: Flag = Field(default=None, description="whether a purchase must wait a day to be sold")
+    limit: Rate = Field(default=None, description="the daily price limit, as a fraction; 0 for none")
+    st_limit: Rate = Field(default=None, description="the daily price limit of ST stocks")
+    free_days: Annotated[Any, rule(Annotated[int, Field(ge=0, le=30)])] = Field(
+        default=None, description="days without a price limit, from the listing"
+    )
+    shortable: Flag = Field(default=None, description="whether a symbol can be sold short")
+    dividend_tax: Annotated[Any, rule(Fraction | Annotated[list[Fraction], Field(min_length=3, max_length=3)])] = Field(
+        default=None, description="one rate, or three by holding period"
+    )
+    stamp_duty: Rate = Field(default=None, description="stamp duty, as a share of each fill's value")
+    transfer_fee: Rate = Field(default=None, description="the A-share transfer fee, as a share of each fill's value")
+    sfc_levy: Rate = Field(default=None, description="Hong Kong's SFC levy, as a share of each fill's value")
+    afrc_levy: Rate = Field(default=None, description="Hong Kong's AFRC levy, as a share of each fill's value")
+    trading_fee: Rate = Field(default=None, description="Hong Kong's trading fee, as a share of each fill's value")
+    trading_tariff: Rate = Field(
+        default=None, description="Hong Kong's trading tariff, as a share of each fill's value"
+    )
+    settlement_fee: Rate = Field(
+        default=None, description="Hong Kong's settlement fee, as a share of each fill's value"
+    )
+    sec_fee: Rate = Field(default=None, description="the US SEC fee, as a share of each fill's value")
+    finra_fee: Rate = Field(default=None, description="the US FINRA fee, as a share of each fill's value")
 
     def rulebook(self) -> Rulebook:
         return Rulebook(

@@ -51,31 +51,88 @@ Source = Annotated[Any, BeforeValidator(check_source)]
 class Format(Section):
     """How a file is written. What is left out is told from the file."""
 
-    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
-    separator: Annotated[str, AfterValidator(as_separator)] | None = None
-    decimal: Literal[".", ","] | None = None
-    sheet: str | int | None = None  # its name, or its place from 1
-    header: int | None = Field(default=None, ge=0, le=10_000)  # its line; 0 for none
-    headings: dict[str, str | int] | None = None  # for our name, the column's heading or its place from 1; 0 for none
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    timezone: Annotated[str, AfterValidator(check_zone)] | None = None  # the clock that the file keeps
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = Field(
+        default=None, description="of a text file, such as gbk; detected if left out"
+    )
+    separator: Annotated[str, AfterValidator(as_separator)] | None = Field(
+        default=None, description="between cells: a character, tab or space; detected if left out"
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="the decimal mark; told from the cells if left out"
+    )
+    sheet: str | int | None = Field(
+        default=None, description="a workbook's sheet, by name or by place from 1; the one with bars if left out"
+    )
+    header: int | None = Field(
+        default=None, ge=0, le=10_000, description="the header's line, or 0 for none; found if left out"
+    )
+    headings: dict[str, str | int] | None = Field(
+        default=None,
+        description="for each of our column names, the file's heading or its place from 1, or 0 to ignore it",
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="of day, month and year; told from the dates if left out"
+    )
+    timezone: Annotated[str, AfterValidator(check_zone)] | None = Field(
+        default=None, description="the clock that the file keeps; the exchange's if left out"
+    )
 
 
 class Data(Format):
-    bars: Source | None = None  # or else `source`
-    source: Literal["baostock", "akshare", "yfinance"] | None = None
-    store: str | Path | None = None  # the folder of downloads
-    offline: bool = False
-    frequency: Literal["1d", "1m", "5m", "15m", "30m", "60m"] = "1d"
-    market: Market | None = None
-    start: Day | None = None
-    end: Day | AwareDatetime | None = None
-    symbols: Annotated[list[str], BeforeValidator(as_names)] | None = None
-    benchmark: Source | None = None
-    instruments: Source | None = None
-    members: Source | None = None
-    actions: Source | None = None
-    columns: Annotated[list[str], BeforeValidator(as_names)] | None = None
-    volume_unit: float | None = Field(default=None, gt=0, le=1e8)
-    adjusted: Literal["raw", "forward", "backward"] | None = None
-    last_bar: Literal["keep", "drop"] | None = None
+    bars: Source | None = Field(
+        default=None, description="a file, folder, glob or sample; a list of them; or a table of them by symbol"
+    )
+    source: Literal["baostock", "akshare", "yfinance"] | None = Field(
+        default=None, description="a vendor to download data.symbols from, in place of data.bars"
+    )
+    store: str | Path | None = Field(
+        default=None, description="the folder of downloads; tidecast/prices in your user data folder if left out"
+    )
+    offline: bool = Field(default=False, description="whether to use only what is stored, and ask the vendor nothing")
+    frequency: Literal["1d", "1m", "5m", "15m", "30m", "60m"] = Field(
+        default="1d", description="of the bars to download"
+    )
+    market: Market | None = Field(
+        default=None,
+        description="whose rules apply, where plain has no rules and no taxes; told from the symbols if left out",
+    )
+    start: Day | None = Field(
+        default=None,
+        description="the first date to read; if left out all, or from a vendor 2010-01-01 (four weeks of minute bars)",
+    )
+    end: Day | AwareDatetime | None = Field(
+        default=None,
+        description="the last date to read; or a moment with a zone, such as 2024-01-08T15:30:00+08:00, which keeps "
+        "the bars whose exchange had closed by then",
+    )
+    symbols: Annotated[list[str], BeforeValidator(as_names)] | None = Field(
+        default=None, description="a list of the symbols to keep or download; all if left out"
+    )
+    benchmark: Source | None = Field(
+        default=None, description="bars to compare with, given like data.bars; the bars themselves if left out"
+    )
+    instruments: Source | None = Field(
+        default=None, description="a table of names, lots and listing dates, given like data.bars"
+    )
+    members: Source | None = Field(
+        default=None, description="a table of an index's members by date, given like data.bars"
+    )
+    actions: Source | None = Field(
+        default=None, description="a table of dividends and new shares, given like data.bars"
+    )
+    columns: Annotated[list[str], BeforeValidator(as_names)] | None = Field(
+        default=None, description="your own columns of the bars, for a feature function"
+    )
+    volume_unit: float | None = Field(
+        default=None,
+        gt=0,
+        le=1e8,
+        description="shares in one unit of volume, so 100 for lots; if left out, told from the amount, or else 1",
+    )
+    adjusted: Literal["raw", "forward", "backward"] | None = Field(
+        default=None, description="how the prices were adjusted for ex-dates; told from the file if left out"
+    )
+    last_bar: Literal["keep", "drop"] | None = Field(
+        default=None,
+        description="what to do with a last bar that may be unfinished; told from the file's time if left out",
+    )

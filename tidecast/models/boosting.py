@@ -30,8 +30,8 @@ class XGBoost(Model):
 
     name: Literal["xgboost"] = "xgboost"
     window: int = Field(1, ge=1, le=1000)
-    trees: int = Field(300, ge=1, le=100_000, description="at most")
-    depth: int = Field(3, ge=1, le=16, description="of each tree")
+    trees: int = Field(300, ge=1, le=100_000, description="trees to grow, at most")
+    depth: int = Field(3, ge=1, le=16, description="levels of each tree")
     eta: float = Field(0.03, gt=0, le=1, description="how much of each tree counts")
     subsample: float = Field(0.7, gt=0, le=1, description="the share of rows that each tree sees")
     min_leaf: int = Field(30, ge=1, description="rows in a leaf, at least")

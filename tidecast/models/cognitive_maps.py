@@ -42,8 +42,8 @@ class CognitiveMap(Model):
         None, gt=0, le=100, description="of the activation; 1 for tanh and 5 for the sigmoid if left out"
     )
     penalty: float = Field(0.01, ge=0, le=1, description="the weight of the squared weights, beside the squared errors")
-    particles: int = Field(50, ge=2, le=10_000, description="in the swarm")
-    iterations: int = Field(300, ge=1, le=1_000_000, description="of the swarm")
+    particles: int = Field(50, ge=2, le=10_000, description="the size of the swarm")
+    iterations: int = Field(300, ge=1, le=1_000_000, description="moves of the swarm")
 
     def takes_seed(self) -> bool:
         return True
@@ -118,7 +118,7 @@ class BpnnHfcm(CognitiveMap):
 
     name: Literal["bpnn-hfcm"] = "bpnn-hfcm"
     hidden: int = Field(10, ge=1, le=1024, description="the width of the net's hidden layer")
-    share: float = Field(0.5, ge=0.1, le=0.9, description="of the examples that the first map learns from")
+    share: float = Field(0.5, ge=0.1, le=0.9, description="the share of examples that the first map learns from")
 
     @property
     def corrector(self) -> Bpnn:

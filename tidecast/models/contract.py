@@ -91,11 +91,13 @@ class Fit:
 class Model(Section):
     """A model's fields are its settings. All that it learns is in the weights, so fits can run side by side."""
 
-    name: str = ""
+    name: str = Field(default="", description="a built-in model, my_file.py:Mine or an import path")
     window: int = Field(20, ge=1, le=1000, description="bars that a forecast sees")
     features: FeatureSource | list[FeatureSource] = Field("returns", description="sets, features, columns or functions")
-    select: int | None = Field(None, ge=1, description="keep this many features, chosen in each training window")
-    scaler: Literal["standard", "min-max", "rank"] = Field("standard", description="for the features")
+    select: int | None = Field(
+        None, ge=1, description="keep this many features, chosen in each training window; all if left out"
+    )
+    scaler: Literal["standard", "min-max", "rank"] = Field("standard", description="how the features are scaled")
     label: Literal["return", "z-score", "rank"] = Field("return", description="what it learns")
     label_horizon: int | None = Field(None, ge=1, le=250, description="bars in the label, if not training.horizon")
 

@@ -19,7 +19,7 @@ class Ensemble(Model):
         default_factory=lambda: [Ridge(), GruAttention(), XGBoost()],  # type: ignore[call-arg]
         min_length=1,
         max_length=50,
-        description="names, or tables of settings",
+        description="the models, by name or as tables of settings",
     )
     shares: list[PositiveFloat] | None = Field(None, description="each member's weight; equal if left out")
 

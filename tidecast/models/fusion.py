@@ -26,10 +26,24 @@ DOUBT = 20
 class Fusion(Section):
     """How the [news] section's headlines are scored and used."""
 
-    model: str | Path = "built-in"  # or "returns", or a file from `tidecast news train`
-    fusion: Literal["shift", "feature", "none"] = "shift"
-    weight: float | None = Field(default=None, ge=-1e6, le=1e6)
-    decide_at: DecideAt = "pre-open"
+    model: str | Path = Field(
+        default="built-in",
+        description="what scores headlines: built-in, a file from `tidecast news train`, or returns to learn from "
+        "later returns",
+    )
+    fusion: Literal["shift", "feature", "none"] = Field(
+        default="shift",
+        description="whether sentiment shifts the forecast, is a feature of a second fit, or leaves it alone",
+    )
+    weight: float | None = Field(
+        default=None,
+        ge=-1e6,
+        le=1e6,
+        description="the return that a score of 1 adds under shift, such as 0.002; fitted if left out",
+    )
+    decide_at: DecideAt = Field(
+        default="pre-open", description="the moment of each decision: 30 minutes before the next open, or the close"
+    )
 
 
 class Mood(NamedTuple):

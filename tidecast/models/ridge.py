@@ -16,7 +16,7 @@ class Ridge(Model):
 
     name: Literal["ridge"] = "ridge"
     # A prior that one scaled input moves the scaled label by about 1 / sqrt(alpha), or 0.03.
-    alpha: float = Field(1000.0, gt=0, description="the penalty")
+    alpha: float = Field(1000.0, gt=0, description="the penalty on the squared weights")
 
     def fit(self, examples: Examples, training: Training, seed: int) -> Fit:
         size = self.window * examples.windows.width + 1

@@ -35,12 +35,20 @@ DECIDE = float64[::1](float64[::1], float64[::1], typeof(SAMPLE))
 class Overlays(Section):
     """The engine lays these over any strategy."""
 
-    max_weight: float | None = Field(None, gt=0, le=10)
-    target_volatility: float | None = Field(None, gt=0, le=5)
-    volatility_window: int = Field(60, ge=5, le=10_000)
-    stop_loss: float | None = Field(None, gt=0, lt=1)
-    trailing_stop: float | None = Field(None, gt=0, lt=1)
-    take_profit: float | None = Field(None, gt=0, le=100)
+    max_weight: float | None = Field(None, gt=0, le=10, description="the most of equity in one symbol, as a fraction")
+    target_volatility: float | None = Field(
+        None, gt=0, le=5, description="the yearly volatility that holdings are scaled down to, as a fraction"
+    )
+    volatility_window: int = Field(60, ge=5, le=10_000, description="bars that the volatility is measured over")
+    stop_loss: float | None = Field(
+        None, gt=0, lt=1, description="a stop on each position, this fraction from its mean entry price"
+    )
+    trailing_stop: float | None = Field(
+        None, gt=0, lt=1, description="a stop this fraction from the best close since the entry"
+    )
+    take_profit: float | None = Field(
+        None, gt=0, le=100, description="a limit order on each position, this fraction from its mean entry price"
+    )
 
 
 class Policy(NamedTuple):
@@ -54,7 +62,7 @@ class Policy(NamedTuple):
 class Strategy(Overlays):
     """A built-in one: its settings, and a compiled `decide` that finds them at the start of its memory."""
 
-    name: str
+    name: str = Field(description="a built-in strategy, my_file.py:Mine or an import path")
 
     shorts: ClassVar[bool] = False
 

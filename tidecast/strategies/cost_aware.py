@@ -15,8 +15,8 @@ class CostAware(Strategy):
     """The forecasts must be returns. There are `k` equal slots, or one for each symbol that is scored or held."""
 
     name: Literal["cost-aware"] = "cost-aware"
-    k: int | None = Field(None, ge=1, le=100_000)
-    margin: float = Field(1.0, ge=0, le=1000)  # how many times the gain must cover the cost
+    k: int | None = Field(None, ge=1, le=100_000, description="equal slots; one for each symbol if left out")
+    margin: float = Field(1.0, ge=0, le=1000, description="how many times a gain must cover its cost")
 
     def memory(self, symbols: int) -> list[float]:
         return [self.k or 0, self.margin]

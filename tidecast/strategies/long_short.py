@@ -17,8 +17,8 @@ class LongShort(Strategy):
     """A holding without a score keeps its slot. Where the two ends have the same score, neither is taken."""
 
     name: Literal["long-short"] = "long-short"
-    k: int = Field(10, ge=1, le=100_000)
-    gross: float = Field(1.0, gt=0, le=10)
+    k: int = Field(10, ge=1, le=100_000, description="symbols on each side")
+    gross: float = Field(1.0, gt=0, le=10, description="long plus short, over equity")
 
     shorts: ClassVar[bool] = True
 

@@ -14,8 +14,8 @@ class Threshold(Strategy):
     """Each symbol that is scored or held has an equal slot. Within `band` of the threshold, nothing is traded."""
 
     name: Literal["threshold"] = "threshold"
-    threshold: float = 0.0
-    band: float = Field(0.0, ge=0)
+    threshold: float = Field(default=0.0, description="the score that parts buying from selling")
+    band: float = Field(0.0, ge=0, description="nothing is traded within this of the threshold")
 
     def memory(self, symbols: int) -> list[float]:
         return [self.threshold + self.band, self.threshold - self.band]

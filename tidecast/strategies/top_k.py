@@ -15,9 +15,11 @@ class TopK(Strategy):
     """A holding without a score keeps its slot. Ties go to what is held, and then to the first symbol."""
 
     name: Literal["top-k"] = "top-k"
-    k: int = Field(10, ge=1, le=100_000)
-    drop: int | None = Field(None, ge=0, le=100_000)
-    margin: float = Field(0.0, ge=0, le=1000)  # how many times a swap's gain must cover its cost
+    k: int = Field(10, ge=1, le=100_000, description="symbols to hold")
+    drop: int | None = Field(
+        None, ge=0, le=100_000, description="the most holdings replaced on one bar; no limit if left out"
+    )
+    margin: float = Field(0.0, ge=0, le=1000, description="how many times a swap's gain must cover its cost")
 
     def memory(self, symbols: int) -> list[float]:
         return [self.k, self.k if self.drop is None else self.drop, self.margin]

@@ -1,7 +1,7 @@
-"""The models and their settings, as tables for the terminal."""
+"""What the settings classes say of themselves, and the models' as tables for the terminal."""
 
 import json
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from rich import box
 from rich.table import Column, Table
@@ -10,6 +10,8 @@ from tidecast.errors import TidecastError, suggest
 from tidecast.models.contract import Model
 from tidecast.section import Section
 from tidecast.workflows.model_choice import MODELS, choose_model, registered
+
+BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<", "min_length": "length >=", "max_length": "length <="}
 
 
 def defaults(kind: type[Section]) -> dict[str, str]:
@@ -24,6 +26,30 @@ def defaults(kind: type[Section]) -> dict[str, str]:
 
 def name_of(member: Model) -> str:
     return member.name
+
+
+def meaning(kind: type[Section], key: str) -> str:
+    """A class that only changes a default leaves the words to its base."""
+    fields = (getattr(base, "model_fields", {}).get(key) for base in kind.__mro__)
+    return next((field.description for field in fields if field and field.description), "")
+
+
+def allowed(kind: type[Section], key: str) -> str:
+    """The choices, or the limits."""
+    field = kind.model_fields[key]
+    limits = [
+        f"{sign} {getattr(limit, bound):,.15g}"
+        for limit in field.metadata
+        for bound, sign in BOUNDS.items()
+        if hasattr(limit, bound)
+    ]
+    return ", ".join([*map(json.dumps, choices(field.annotation)), *limits])
+
+
+def choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
 def catalogue() -> Table:
@@ -43,12 +69,7 @@ def settings_table(name: str) -> Table:
     if name not in MODELS and name not in registered():
         raise TidecastError(f"There is no model {name}. {suggest(name, [*MODELS, *registered()])}")
     kind = MODELS.get(name) or type(choose_model({"name": name}, []))
-    table = Table("Setting", "Default", "Meaning", title=f"{name}: {kind.__doc__}", box=box.SIMPLE_HEAD)
+    table = Table("Setting", "Default", "Allowed", "Meaning", title=f"{name}: {kind.__doc__}", box=box.SIMPLE_HEAD)
     for key, default in defaults(kind).items():
-        field = kind.model_fields[key]
-        # A model that only changes a default leaves the words to its base class.
-        fields = (getattr(base, "model_fields", {}).get(key) for base in kind.__mro__)
-        meaning = next((each.description for each in fields if each and each.description), "")
-        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-        table.add_row(key, default, meaning + (f": {', '.join(choices)}" if choices else ""))
+        table.add_row(key, default, allowed(kind, key), meaning(kind, key))
     return table

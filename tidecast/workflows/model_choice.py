@@ -42,14 +42,14 @@ class Scores(Section):
     """In place of a model: forecasts made elsewhere."""
 
     name: Literal["scores"] = "scores"
-    path: Source = Field(description="the file")
+    path: Source = Field(description="the file of forecasts")
 
 
 class Saved(Section):
     """A model that `tidecast train` saved. It forecasts only after its last training date."""
 
     name: Literal["saved"] = "saved"
-    path: str | Path = Field(description="the file")
+    path: str | Path = Field(description="the file that `tidecast train` wrote")
     trust: bool = Field(False, description="whether it may run the plug-ins that it names")
 
 

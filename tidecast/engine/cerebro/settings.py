@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from tidecast.section import Section
 
@@ -18,9 +18,11 @@ Part = Annotated[dict[str, Any], BeforeValidator(as_table)]  # the name of a cla
 
 
 class Backtrader(Section):
-    sizer: Part | None = None
-    analyzers: list[Part] = []  # noqa: RUF012
-    always: bool = False
+    sizer: Part | None = Field(
+        default=None, description="a sizer's class, by name or as a table of its name and params"
+    )
+    analyzers: list[Part] = Field(default=[], description="a list of analyzers, each given like the sizer")
+    always: bool = Field(default=False, description="whether to run any strategy under Cerebro")
 
     @property
     def wanted(self) -> bool:

@@ -49,11 +49,13 @@ Names = Annotated[list[str], BeforeValidator(as_names)]
 class Feed(Section):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    url: Annotated[str, AfterValidator(check_url)] = Field(repr=False)
-    name: str | None = None
-    timezone: Zone | None = None
-    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
-    symbols: Names = Field(default_factory=list)
+    url: Annotated[str, AfterValidator(check_url)] = Field(repr=False, description="the feed's address")
+    name: str | None = Field(default=None, description="what reports call it")
+    timezone: Zone | None = Field(default=None, description="the zone of a time that names none")
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = Field(
+        default=None, description="for a feed that is not in the one that it declares"
+    )
+    symbols: Names = Field(default_factory=list, description="the symbols that all its stories are about")
 
     @property
     def host(self) -> str:
@@ -71,15 +73,25 @@ def as_feeds(given: Any) -> list[Any]:
 class Sources(Section):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    files: Source | None = None
-    rss: Annotated[list[Feed], BeforeValidator(as_feeds)] = Field(default_factory=list, repr=False)
-    akshare: Annotated[bool | list[str], BeforeValidator(lambda v: v if isinstance(v, bool) else as_names(v))] = False
-    archive: str | Path | None = None
-    timezone: Zone | None = None
-    aliases: dict[str, Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]] = Field(
-        default_factory=dict
+    files: Source | None = Field(default=None, description="past headlines, given like data.bars")
+    rss: Annotated[list[Feed], BeforeValidator(as_feeds)] = Field(
+        default_factory=list, repr=False, description="RSS and Atom feeds, each a URL or a table"
     )
-    timeout: float = Field(default=20, gt=0, le=600)  # seconds, for the whole of a request
+    akshare: Annotated[bool | list[str], BeforeValidator(lambda v: v if isinstance(v, bool) else as_names(v))] = Field(
+        default=False, description="true for Eastmoney's stories on every A-share traded, or a list of codes"
+    )
+    archive: str | Path | None = Field(
+        default=None,
+        description="the file of polled headlines; if left out, news.sqlite beside the config when rss or akshare is "
+        "set",
+    )
+    timezone: Zone | None = Field(
+        default=None, description="the zone of a time that names none; the market's if left out"
+    )
+    aliases: dict[str, Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]] = Field(
+        default_factory=dict, description="other names, by symbol"
+    )
+    timeout: float = Field(default=20, gt=0, le=600, description="seconds for the whole of a request")
 
     def zone(self, market: Market) -> ZoneInfo:
         return ZoneInfo(self.timezone or SESSIONS[market].zone)
