@@ -11,7 +11,7 @@ from tidecast.models.contract import Model
 from tidecast.section import Section
 from tidecast.workflows.model_choice import MODELS, choose_model, registered
 
-BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<", "min_length": "length >=", "max_length": "length <="}
+BOUNDS = {"ge": "{} or more", "gt": "over {}", "le": "up to {}", "lt": "under {}", "max_length": "up to {} items"}
 
 
 def defaults(kind: type[Section]) -> dict[str, str]:
@@ -37,13 +37,13 @@ def meaning(kind: type[Section], key: str) -> str:
 def allowed(kind: type[Section], key: str) -> str:
     """The choices, or the limits."""
     field = kind.model_fields[key]
-    limits = [
-        f"{sign} {getattr(limit, bound):,.15g}"
-        for limit in field.metadata
-        for bound, sign in BOUNDS.items()
-        if hasattr(limit, bound)
-    ]
-    return ", ".join([*map(json.dumps, choices(field.annotation)), *limits])
+    limits = {
+        bound: f"{getattr(each, bound):,.15g}" for each in field.metadata for bound in BOUNDS if hasattr(each, bound)
+    }
+    if limits.keys() == {"ge", "le"}:
+        return " to ".join(dict.fromkeys(limits.values()))
+    words = [BOUNDS[bound].format(limit) for bound, limit in limits.items()]
+    return ", ".join([*map(json.dumps, choices(field.annotation)), *words])
 
 
 def choices(annotation: Any) -> list[str]:
