@@ -20,7 +20,7 @@ from redis_server import RedisServer
 import tidecast
 from tidecast.feeds.streams.messages import encode
 from tidecast.feeds.streams.telling import tell_bar
-from tidecast.workflows.paper.live import run
+from tidecast.workflows.paper.live import paper_run
 
 MALFORMED = [
     {"type": "bar", "time": "yesterday", "symbol": "SIM001", "close": "10"},
@@ -39,17 +39,17 @@ def follow(config: dict, account: Path, room: int | None) -> None:
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     try:
-        for _ in run(config, account, on_news=lambda _: None):
+        for _ in paper_run(config, account, on_news=lambda _: None):
             pass
     except (tidecast.TidecastError, OSError):
         os._exit(28 if room else 1)
 
 
 def ask(account: Path, statement: str) -> list:
-    with suppress(sqlite3.OperationalError):  # not made yet
-        with closing(sqlite3.connect(f"{(account / 'journal.sqlite').as_uri()}?mode=ro", uri=True)) as journal:
-            return journal.execute(statement).fetchall()
-    return []
+    address = f"{(account / 'journal.sqlite').as_uri()}?mode=ro"
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as journal:
+        return journal.execute(statement).fetchall()
+    return []  # not made yet
 
 
 def unruly(panel, bars: range, dice: random.Random) -> list[dict]:
