@@ -1,5 +1,6 @@
 """The manual's page of settings, made from the settings classes. `make docs` writes it."""
 
+import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -54,10 +55,11 @@ def page() -> str:
 
 
 def plain_rows(section: str, kind: type[Section]) -> list[list[str]]:
-    stated = defaults(kind)
+    """Its own settings come before those that it inherits."""
+    stated, own = defaults(kind), inspect.get_annotations(kind)
     return [
         [f"`{section}.{key}`", code(stated.get(key, "")), allowed(kind, key), meaning(kind, key)]
-        for key in kind.model_fields
+        for key in sorted(kind.model_fields, key=lambda key: key not in own)
     ]
 
 
