@@ -66,7 +66,8 @@ rss = [{ url = "http://127.0.0.1/feed", timezone = "UTC" }]
 """
 FEED = """<?xml version="1.0" encoding="utf-8"?><rss version="2.0"><channel><title>News</title><item>
 <title>Profit &amp; sales rise</title><link>http://127.0.0.1/1</link><guid>1</guid><source url="x">Wire</source>
-<pubDate>Mon, 08 Jan 2024 09:30:00 +0800</pubDate><description><![CDATA[<b>Up</b>]]></description></item></channel></rss>
+<pubDate>Mon, 08 Jan 2024 09:30:00 +0800</pubDate>
+<description><![CDATA[<b>Up</b>]]></description></item></channel></rss>
 """
 
 

@@ -110,6 +110,11 @@ def bars_by_symbols():
     read_bars("thin.parquet")
 
 
+@refused(r"odd\.csv, line 2: the date is .* Write")
+def long_cells():
+    read_bars(written("odd.csv", f"date,close,{'(' * 90_000}\n2024{' ' * 90_000}x,1,1{',' * 90_000}\n"))
+
+
 @refused(r"window\.toml, line 2: model\.window .* 1000")
 def window():
     load_config(written("window.toml", "[model]\nwindow = 1001"))

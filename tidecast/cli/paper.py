@@ -82,7 +82,7 @@ def run(
         from tidecast.workflows.paper.outbox import in_words
 
         for decision in paper_run(
-            config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=typer.echo
+            config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=echo
         ):
             if decision.orders or decision.ends_day:
                 echo(in_words(decision))
@@ -108,7 +108,7 @@ def publish(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
     with until_stopped():
         from tidecast.workflows.paper.publishing import publish
 
-        for time in publish(config, overrides or (), typer.echo):
+        for time in publish(config, overrides or (), echo):
             echo(f"Published {time}")
 
 
@@ -124,5 +124,5 @@ def replay(
     with until_stopped():
         from tidecast.workflows.paper.publishing import replay
 
-        count = sum(1 for _ in replay(config, overrides or (), start and start.date(), speed, typer.echo))
+        count = sum(1 for _ in replay(config, overrides or (), start and start.date(), speed, echo))
         echo(f"Published {count:,} timestamps." + " The stream had them all: set another paper.stream." * (not count))

@@ -20,6 +20,7 @@ NAMED = re.compile(r"(?:([a-z]{3})[a-z]*\W*(\d+)(?:st|nd|rd|th)?\W+|(\d+)(?:st|n
 NOT_YET = re.compile(r"|0+|0000.00.00|(2[2-9]|[3-9]\d)\d\d\D?\d\d\D?\d\d")  # vendors write zeros or a far date
 EXCEL_EPOCH = np.datetime64("1899-12-30")
 ORDERS = ["dmy", "mdy", "ymd"]
+MAX_LENGTH = 100  # of a date; the patterns take time as its square
 NO_DAY = np.iinfo(np.int64).min  # NaT
 
 
@@ -67,6 +68,8 @@ def settle(readings: Dates) -> str | None:
 @lru_cache(100_000)
 def read_day(text: str) -> tuple[int, ...]:
     """Days since 1970, in each of the orders. Only whole dates: 2024-03 as the first of March would be early."""
+    if len(text) > MAX_LENGTH:
+        return (NO_DAY,) * 3
     text = WEEKDAY.sub("", text.lower())
     if re.fullmatch(r"\d{5}", text, re.ASCII):
         return (int(text) + int(EXCEL_EPOCH.astype(int)),) * 3

@@ -20,6 +20,7 @@ from tidecast.feeds.preamble import MAX_TITLE_LINES, Preamble, cells_of, find_pr
 ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252", "cp950"]
 SAMPLE_LINES = 30
 MAX_ROW_BYTES = 16 * 1024**2
+MAX_SPARE_CELLS = 100  # past the header's last; a row with more is read apart
 LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 SURPLUS = -1  # stands for the places past the header's last
 NO_FIGURE = [spelling for blank in BLANKS for spelling in (blank, blank.upper(), blank.title())]
@@ -77,7 +78,8 @@ def read_body(body: pa.Buffer, preamble: Preamble, sample: list[list[str]], form
     """Figures are read as numbers if all are plain, which takes less time and memory than text."""
     header = preamble.header
     widths = [len(row) for row in sample if len(row) > 1]
-    width = max(max(set(widths), key=widths.count, default=len(header.cells)), max(header.columns) + 1)
+    usual = min(max(set(widths), key=widths.count, default=len(header.cells)), len(header.cells) + MAX_SPARE_CELLS)
+    width = max(usual, max(header.columns) + 1)
     text = dict.fromkeys([*header.columns, *range(len(header.cells), width)], pa.large_string())
     figures = [place for place, ours in header.columns.items() if ours in form.figures]
     if not figures:

@@ -143,7 +143,7 @@ def places_of(heading: str | int, cells: Sequence[object]) -> list[int]:
 
 @lru_cache(4096)
 def simplify(heading: object) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", plain(str(heading)))
+    return re.sub(r"\(.*\)|[\W_]", "", plain(str(heading)[:500]))
 
 
 def plain(text: str) -> str:

@@ -134,7 +134,7 @@ def parse_overrides(overrides: Sequence[str]) -> Sections:
             value = parse_toml(f"value = {text}", f"--set {section}.{key}")["value"]
         except tomllib.TOMLDecodeError:
             # The shell has taken the quotes.
-            value = re.split(r"\s*,\s*", text[1:-1]) if re.fullmatch(r"\[.*\]", text) else text
+            value = [part.strip() for part in text[1:-1].split(",")] if re.fullmatch(r"\[.*\]", text) else text
         sections.setdefault(section, {})[key] = value
     return sections
 

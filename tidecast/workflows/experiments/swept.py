@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tidecast.analysis.charts import BENCHMARK, STRATEGY, Chart, equity_chart, short
+from tidecast.analysis.charts import BENCHMARK, STRATEGY, Chart, equity_chart, literal, short
 from tidecast.analysis.dossier import Dossier, Part, records
 from tidecast.analysis.heatmaps import heat_maps
 from tidecast.analysis.overfitting import RATIOS, Tally, chance_of_overfitting, ratio_of
@@ -163,7 +162,7 @@ class Sweep(Dossier):
     def earlier_chart(self) -> Chart:
         (name, returns), dates = self.benchmark, self.closes.astype(str).tolist()
         held = self.equity[0] * np.cumprod(np.append(1, 1 + returns))
-        lines = [(escape(name), held, BENCHMARK), ("Best", self.equity, STRATEGY)]
+        lines = [(literal(name), held, BENCHMARK), ("Best", self.equity, STRATEGY)]
         data = [
             {"name": label, "x": dates, "y": short(y), "line": {"color": ink, "width": 1.5}} for label, y, ink in lines
         ]
