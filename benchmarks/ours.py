@@ -28,7 +28,7 @@ def built_in(name, frame, market="plain"):
     if name != "W3":
         return backtest(frame, "threshold" if name == "W1" else "weights", market)
     # A sweep also tests its choice on later bars, which the peers are spared.
-    later = walks(pd.bdate_range(frame["date"].iloc[-1], periods=21)[1:], 1, 0.01, 1)
+    later = walks(pd.bdate_range(frame["date"].iloc[-1], periods=62)[1:], 1, 0.01, 1)
     prices = ["open", "high", "low", "close"]
     later[prices] = (later[prices] * frame["close"].iloc[-1] / 200).round(2)
     config, grid = config_for(pd.concat([frame, later]), "threshold", market), {"strategy.threshold": THRESHOLDS}

@@ -67,11 +67,12 @@ def raptorbt(name, frame, callback=False):
         scores = frame["score"].to_numpy()
 
         class Callback(rbt.Strategy):
+            long = False  # context.position lags a bar behind the fill
+
             def on_bar(self, context):
-                if scores[context.idx] > 0 and context.position is None:
-                    self.enter()
-                elif scores[context.idx] <= 0 and context.position is not None:
-                    self.close_position()
+                if (scores[context.idx] > 0) != self.long:
+                    self.close_position() if self.long else self.enter()
+                    self.long = not self.long
 
         if callback:
             return rbt.run_strategy_backtest(

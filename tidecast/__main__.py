@@ -1,3 +1,3 @@
-from tidecast.cli import app
+from tidecast.cli import main
 
-app(prog_name="tidecast")
+main()

@@ -40,7 +40,7 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
 
 def lean(function: Function) -> Function:
     """Compiled without reference counts, which would be most of a bar's cost. It may not make or return an array."""
-    return compiled(_nrt=False)(function)
+    return compiled(_nrt=False, no_cfunc_wrapper=True)(function)
 
 
 def direct(function: Function, *like: Any) -> Function:

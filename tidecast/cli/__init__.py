@@ -1,5 +1,8 @@
 """The `tidecast` command. It imports late, so that help comes at once."""
 
+import atexit
+import gc
+
 import typer
 
 from tidecast.cli import account, data, fetch, lab, models, news, paper, runs, sentiment
@@ -25,3 +28,10 @@ for name, purpose, commands in [
     for member in commands:
         group.command()(member)
     app.add_typer(group, name=name)
+
+
+def main() -> None:
+    # Imports make objects that never die. Searching them for cycles, as they come and at exit, takes half a second.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
+    app(prog_name="tidecast")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tidecast.cli.paper import ACCOUNT, Account, until_stopped
-from tidecast.cli.shared import Folder, Overrides, new_folder, plain_errors, terminal
+from tidecast.cli.shared import Folder, Overrides, echo, new_folder, plain_errors, terminal
 
 
 def status(
@@ -58,7 +58,7 @@ def verify(
 
     with plain_errors():
         found = verify(account, config, overrides or ())
-    typer.echo(found)
+    echo(str(found))
     raise typer.Exit(1 if found.cause else 0)
 
 

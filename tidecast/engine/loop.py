@@ -21,6 +21,8 @@ from tidecast.market.rules import Floats
 from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy, State
 from tidecast.usercode import describe_failure
 
+ARRAYS = np.ndarray, list
+
 
 @lean
 def run_bars(decide: Decide, desk: Desk) -> None:
@@ -62,7 +64,7 @@ def run_bars_from_python(policy: Policy, office: Office, desk: Desk) -> None:
     turn, costs, columns = direct(take_turn, desk, scores), list(office.schedule.round_trips()), columns_of(office)
     span = slice(office.first, -1)
     for date, era in zip(office.panel.dates[span].astype("M8[s]"), office.schedule.eras[span].tolist(), strict=True):
-        state = State(memory, symbols, date, prices.copy(), costs[era], commission, least)
+        state = tuple.__new__(State, (memory, symbols, date, prices.copy(), costs[era], commission, least))
         least = turn(desk, consult(policy, scores, holdings, state, columns))
 
 
@@ -94,20 +96,17 @@ def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], N
 def consult(policy: Policy, scores: Floats, holdings: Floats, state: State, columns: dict[str, int]) -> Floats:
     try:
         # Copies, since a strategy may keep what it is given.
-        return as_targets(policy.decide(scores.copy(), holdings.copy(), state), columns)
+        answer = policy.decide(scores.copy(), holdings.copy(), state)
+        targets = np.array(answer, float) if type(answer) in ARRAYS else as_targets(answer, columns)
+        if targets.shape != scores.shape:
+            raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
+        return targets
     except Exception as error:
         day = str(state.date).removesuffix("T00:00:00")
         raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
 
 
 def as_targets(answer: Any, columns: dict[str, int]) -> Floats:
-    targets = np.array(answer, float) if type(answer) in (np.ndarray, list) else by_symbol(answer, columns)
-    if targets.shape != (len(columns),):
-        raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
-    return targets
-
-
-def by_symbol(answer: Any, columns: dict[str, int]) -> Floats:
     if isinstance(answer, pd.Series):
         answer = answer.rename(dict(enumerate(columns))).to_dict()  # by label, since it may have been sorted
     if not (answer is None or isinstance(answer, dict | Mapping)):

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pyarrow
+
 from tidecast.errors import TidecastError
 from tidecast.feeds.actions import load_actions
 from tidecast.feeds.factors import with_actions, with_references
@@ -24,6 +26,7 @@ def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
     if data.members is not None:
         members, absent = load_members(data.members, panel)
         panel = replace(panel, members=members, notes=panel.notes + absent)
+    pyarrow.default_memory_pool().release_unused()  # or it keeps as much as the files took
     return with_references(panel)
 
 

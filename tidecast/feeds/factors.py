@@ -27,7 +27,7 @@ def running_factor(close: Floats, told: dict[str, Floats]) -> Floats:
             steps = previous(closes) / given if column == "pre_close" else given / closes / previous(given / closes)
             np.copyto(ratios[span], steps, where=unknown[span] & (np.abs(steps - 1) >= noise))
             unknown[span] &= np.isnan(steps)
-    return np.cumprod(ratios, axis=0, out=ratios)
+    return np.cumprod(ratios, axis=0, out=ratios) if told else ratios
 
 
 def with_actions(panel: Panel, declared: NDArray[np.void]) -> Panel:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tidecast.feeds.rows import Positions, Rows
+from tidecast.feeds.times import distinct_moments
 from tidecast.market import calendar
 from tidecast.market.rules import SESSIONS, Dates
 from tidecast.market.symbols import Market
@@ -44,8 +45,7 @@ def check_lengths(rows: Rows, bars: list[Positions]) -> None:
 def within_hours(rows: Rows, market: Market) -> None:
     """Nothing fills over lunch or in extended hours, so those bars are left out."""
     own = np.flatnonzero(rows.kept & np.array([i.market == market for i in rows.instruments])[rows.codes])
-    codes, distinct = pd.factorize(rows.moments[own].view(np.int64))
-    moments = distinct.view("datetime64[s]")
+    codes, moments = distinct_moments(rows.moments[own])
     off = calendar.off_hours(market, moments)
     if not off.any():
         return

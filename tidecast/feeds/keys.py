@@ -43,13 +43,17 @@ def read_tables(
         symbols, instruments = read_symbols(table, market, default)
         tables.append(replace(table, instruments=instruments))
         frames.append(read(table, symbols, instruments[0].market if instruments else "plain").assign(symbol=symbols))
-    return pd.concat(frames, keys=range(len(frames))), tables
+    rows = pd.concat(frames)
+    places = [np.arange(len(frames)).repeat([len(frame) for frame in frames]), rows.index.to_numpy()]
+    # As concat's own keys, without hashing every line number.
+    index = pd.MultiIndex([range(place.max(initial=0) + 1) for place in places], places, verify_integrity=False)
+    return rows.set_axis(index), tables
 
 
 def read_symbols(table: Table, market: Market | None, default: str) -> tuple[pd.Series, list[Instrument]]:
     """Each row's symbol in our spelling, and the instruments. `default` serves where there is no such column."""
     codes, instruments = code_symbols(table, market, default)
-    symbols = pd.array([instrument.symbol for instrument in instruments], "str").take(codes)
+    symbols = pd.Categorical(pd.array([instrument.symbol for instrument in instruments], "str")).take(codes)
     return pd.Series(symbols, table.rows.index), instruments
 
 

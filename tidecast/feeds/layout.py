@@ -11,6 +11,7 @@ from tidecast.feeds.factors import opens_day, running_factor
 from tidecast.feeds.inspection import Inspection
 from tidecast.feeds.rows import EXTRA
 from tidecast.feeds.settings import Data
+from tidecast.feeds.times import distinct_moments
 from tidecast.market import calendar
 from tidecast.market.panel import DECLARED, Panel, carry_forward, is_intraday, is_sparse
 from tidecast.market.rules import BOARDS, Dates, Floats, Mask, Rulebook
@@ -52,8 +53,8 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     present = np.bincount(rows.codes[kept], minlength=len(rows.instruments)) > 0
     instruments, bases = tuple(compress(rows.instruments, present)), list(compress(found.bases, present))
     check_boards(instruments)
-    turns, distinct = pd.factorize(rows.moments[kept].view(np.int64), size_hint=2**14)
-    moments = distinct.view("datetime64[s]").astype("datetime64[s]" if found.intraday else "datetime64[D]")
+    turns, distinct = distinct_moments(rows.moments[kept])
+    moments = distinct.astype("datetime64[s]" if found.intraday else "datetime64[D]")
     dates, strays = fill_calendar(np.sort(moments), instruments, np.datetime64(str(data.end or "NaT")[:10]))
     shape = len(dates), len(instruments)
     if len(dates) * len(instruments) > MAX_CELLS:
@@ -78,7 +79,9 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     close, volume = grid("close"), grid("volume")
     volume *= [basis.volume_unit for basis in bases]
     # Indices and currencies often have no volume to report; for a stock, none means no trade.
-    reports_volume = np.where(boards == "plain", np.logical_or.accumulate(volume > 0), boards != "index")
+    reports_volume = boards != "index"
+    if "plain" in boards and (volume == 0).any():
+        reports_volume = np.where(boards == "plain", np.logical_or.accumulate(volume > 0), reports_volume)
     priced = ~np.isnan(close)
     traded = priced & ~suspended & ~(reports_volume & (volume == 0))
     if not traded.any():

@@ -57,7 +57,7 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
 def plain_moments(cells: pd.Series) -> Dates | None:
     """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
     if pd.api.types.is_datetime64_dtype(cells):
-        return None if cells.hasnans else np.asarray(pa.array(cells).cast(pa.timestamp("s"), safe=False))
+        return None if cells.hasnans else in_seconds(cells.to_numpy())
     if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
@@ -65,6 +65,12 @@ def plain_moments(cells: pd.Series) -> Dates | None:
             if ((moments >= np.datetime64("1700")) & (moments < np.datetime64("2201"))).all():
                 return np.asarray(moments[codes])
     return None
+
+
+def in_seconds(moments: Dates) -> Dates:
+    """As `astype`, several times as fast."""
+    ticks = np.timedelta64(1, "s") // np.timedelta64(1, np.datetime_data(moments.dtype)[0])
+    return (moments.view(np.int64) // int(ticks)).view("datetime64[s]")
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
@@ -89,8 +95,21 @@ def many_a_day(symbols: pd.Series, days: Dates, clocks: Dates) -> bool:
     first = slice(SAMPLE_ROWS)
     if not len(days) or (clocks == clocks[0]).all():
         return False
-    stamps = pd.DataFrame({"symbol": symbols.array[first], "day": days[first], "clock": clocks[first]})
-    return bool(stamps.drop_duplicates().duplicated(["symbol", "day"], keep=False).mean() > 0.5)
+    pairs = (pd.factorize(symbols.array[first])[0] << 20) + days[first].view(np.int64)  # of a symbol and a day
+    order = np.lexsort((clocks[first], pairs))
+    pairs, clocks = pairs[order], clocks[order]
+    again = np.diff(pairs[np.append(True, (pairs[1:] != pairs[:-1]) | (clocks[1:] != clocks[:-1]))]) == 0
+    return bool((np.append(again, False) | np.append(False, again)).mean() > 0.5)
+
+
+def distinct_moments(moments: Dates) -> tuple[NDArray[np.intp], Dates]:
+    """Which each is, and the distinct ones. Most files are in order of time, and need no hashing."""
+    seconds = moments.view(np.int64)
+    if len(seconds) and (seconds[1:] >= seconds[:-1]).all():
+        starts = np.flatnonzero(np.append(True, seconds[1:] != seconds[:-1]))
+        return np.arange(len(starts)).repeat(np.diff(starts, append=len(seconds))), moments[starts]
+    turns, distinct = pd.factorize(seconds, size_hint=2**14)
+    return turns, distinct.view(moments.dtype)
 
 
 def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:

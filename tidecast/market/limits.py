@@ -8,6 +8,7 @@ from tidecast.market.symbols import Instrument
 
 # Adjusted prices are off the ticks, and a rounded 10% limit can show in them as 9.8%.
 OFF_TICK_SLACK = 0.002
+OFF_TICK = 0.01  # of a tick
 
 
 def ticks_at(rules: Rulebook, instrument: Instrument, days: Dates, prices: Floats) -> Floats:
@@ -21,29 +22,21 @@ def ticks_at(rules: Rulebook, instrument: Instrument, days: Dates, prices: Float
 
 
 def off_tick(prices: Floats, ticks: Floats) -> Mask:
-    return np.asarray(np.abs(prices / ticks - np.rint(prices / ticks)) > 0.01)
+    return np.asarray(np.abs(prices / ticks - np.rint(prices / ticks)) > OFF_TICK)
 
 
 def price_limits(
     rules: Rulebook, instrument: Instrument, days: Dates, reference: Floats, is_st: Mask
 ) -> tuple[Floats, Floats]:
     """The lowest and highest price allowed, by (day, symbol); NaN where there is no limit."""
-    normal, special, inward = (
-        rules.by_day(rule, instrument, days)[:, None] for rule in ("limit", "st_limit", "limits_round_inward")
-    )
-    percent = np.where(normal > 0, np.round(100 * np.where(is_st & (special > 0), special, normal), 6), np.nan)
-    tick = ticks_at(rules, instrument, days, reference)
-    ticks = np.rint(reference / tick)
-    # Whole numbers throughout: rounding floats gets one limit in 25 wrong.
-    swing = ticks * percent
-    rise = np.maximum(np.floor((swing + np.where(inward, 0, 50)) / 100), 1)
-    fall = np.maximum(np.floor((swing + np.where(inward, 0, 49)) / 100), 1)
-    rough = off_tick(reference, tick) | np.isnan(tick)
-    reach = reference * (percent / 100 - OFF_TICK_SLACK)
-    return (
-        np.where(rough, reference - reach, (ticks - fall) * tick),
-        np.where(rough, reference + reach, (ticks + rise) * tick),
-    )
+    from tidecast.market.bounds import bounds
+
+    normal, special, inward = (rules.by_day(r, instrument, days) for r in ("limit", "st_limit", "limits_round_inward"))
+    limits = np.column_stack([normal, np.where(special > 0, special, normal)])
+    percents = np.where(normal[:, None] > 0, np.round(100 * limits, 6), np.nan)
+    reference = np.ascontiguousarray(reference, float)
+    flags = np.array(np.broadcast_to(is_st, reference.shape), bool, order="C")
+    return bounds(reference, ticks_at(rules, instrument, days, reference), flags, percents, inward.astype(bool))
 
 
 def newly_listed(rules: Rulebook, instrument: Instrument, days: Dates) -> Mask:

@@ -140,23 +140,26 @@ class Panel:
     def limits(self) -> tuple[Floats, Floats]:
         """Nobody can sell at the first price, or buy at the second. NaN where there is no limit."""
         floor, ceiling = np.full_like(self.close, np.nan), np.full_like(self.close, np.nan)
-        for instrument, columns in self.rules.groups(self.instruments):
+        for instrument, group in self.rules.groups(self.instruments):
             if any(self.rules.history("limit", instrument).values()):
+                blurred = np.array([self.instruments[column].symbol in self.adjusted for column in group])
+                columns = slice(group[0], group[-1] + 1) if group[-1] - group[0] < len(group) else group  # no copies
                 reference = self.reference[:, columns]
                 lowest, highest = price_limits(self.rules, instrument, self.days, reference, self.is_st[:, columns])
-                if (blurred := np.array([self.instruments[c].symbol in self.adjusted for c in columns])).any():
+                if blurred.any():
                     # Adjusted and rounded to the tick, a price at its limit can show just short of it.
                     blur = np.fmax(ticks_at(self.rules, instrument, self.days, reference), OFF_TICK_SLACK * reference)
                     lowest, highest = lowest + blurred * blur, highest - blurred * blur
                 # An open well past a limit shows that it did not hold that day. The bar's extreme may be the true one.
                 price, past = self.fill_price[:, columns], PAST_LIMIT * reference
-                floor[:, columns] = np.where(price < lowest - past, np.fmin(self.low[:, columns], price), lowest)
-                ceiling[:, columns] = np.where(price > highest + past, np.fmax(self.high[:, columns], price), highest)
+                np.fmin(self.low[:, columns], price, out=lowest, where=price < lowest - past)
+                np.fmax(self.high[:, columns], price, out=highest, where=price > highest + past)
+                floor[:, columns], ceiling[:, columns] = lowest, highest
         for column, instrument in enumerate(self.instruments):
             if instrument.listed:
                 free = newly_listed(self.rules, instrument, self.days)
                 floor[free, column] = ceiling[free, column] = np.nan
-        return floor + SAME_PRICE, ceiling - SAME_PRICE
+        return np.add(floor, SAME_PRICE, out=floor), np.subtract(ceiling, SAME_PRICE, out=ceiling)
 
     def forward_returns(self, horizon: int) -> Floats:
         """The return that a decision after bar t can earn: from the fill at t+1 to the one at t+1+horizon."""

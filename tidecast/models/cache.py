@@ -17,7 +17,6 @@ from tidecast.models.contract import Fit
 
 FORMAT_VERSION = 1
 
-root = cache_folder
 
 Keys = Sequence[tuple[object, ...]]
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -93,7 +93,9 @@ class Model(Section):
 
     name: str = Field(default="", description="a built-in model, my_file.py:Mine or an import path")
     window: int = Field(20, ge=1, le=1000, description="bars that a forecast sees")
-    features: FeatureSource | list[FeatureSource] = Field("returns", description="sets, features, columns or functions")
+    features: FeatureSource | Annotated[list[FeatureSource], Field(min_length=1)] = Field(
+        "returns", description="sets, features, columns or functions"
+    )
     select: int | None = Field(
         None, ge=1, description="keep this many features, chosen in each training window; all if left out"
     )

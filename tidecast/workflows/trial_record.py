@@ -14,9 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.settings import Report
 from tidecast.analysis.trials import Trials
+from tidecast.folders import cache_folder
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Dates
-from tidecast.models import cache
 
 FORMAT_VERSION = 2
 
@@ -48,7 +48,7 @@ def record(
 
     A rerun has the same `mark`, and finds the count of its first time, so its figures stay as they were.
     """
-    folder = cache.root() / f"trials-v{FORMAT_VERSION}" / digest(panel.dates.astype(np.int64), panel.close)
+    folder = cache_folder() / f"trials-v{FORMAT_VERSION}" / digest(panel.dates.astype(np.int64), panel.close)
     path, (first, last) = folder / f"{mark}.json", dates[[0, -1]].astype("datetime64[D]").astype(str).tolist()
     if not (entry := load(path)):
         others = filter(None, map(load, sorted(set(folder.glob("*.json")) - {path})))
