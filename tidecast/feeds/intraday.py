@@ -1,7 +1,6 @@
 """The length of the bars: one throughout and, if shorter than a day, within the exchange's hours."""
 
 import numpy as np
-import pandas as pd
 
 from tidecast.feeds.rows import Positions, Rows
 from tidecast.feeds.times import distinct_moments

@@ -3,7 +3,6 @@
 from itertools import compress
 
 import numpy as np
-import pandas as pd
 
 from tidecast.errors import TidecastError, some
 from tidecast.feeds.basis import EX_DATE_COLUMNS

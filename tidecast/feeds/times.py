@@ -69,8 +69,8 @@ def plain_moments(cells: pd.Series) -> Dates | None:
 
 def in_seconds(moments: Dates) -> Dates:
     """As `astype`, several times as fast."""
-    ticks = np.timedelta64(1, "s") // np.timedelta64(1, np.datetime_data(moments.dtype)[0])
-    return (moments.view(np.int64) // int(ticks)).view("datetime64[s]")
+    second = np.array(1, "datetime64[s]").astype(moments.dtype).view(np.int64)
+    return np.asarray(moments.view(np.int64) // second).view("datetime64[s]")
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:

@@ -1,5 +1,6 @@
 """The live loop: on polled sources, on a Redis stream, or on a replay."""
 
+import gc
 import os
 import threading
 import time
@@ -39,14 +40,26 @@ def paper_run(
     with open_trader(config, account, overrides, wait=0) as trader:
         loop = Loop(trader, on_news)
         source = loop.replayed(speed) if replay else loop.streamed() if trader.settings.paper.redis else loop.polled()
-        with loop.beating():
+        with loop.beating(), short_pauses():
             for decision in source:
                 if decision:
                     yield decision
                     trader.forecaster.train_ahead()
-                loop.tell()
+                if not decision or decision.delivery == "sent":  # one from the past is soon overtaken
+                    loop.tell()
                 if until and trader.last and trader.last >= until and not trader.undecided:
-                    return
+                    break
+            loop.tell()
+
+
+@contextmanager
+def short_pauses() -> Iterator[None]:
+    """A search for cycles among all the libraries' objects would hold up a decision for a tenth of a second."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 class Loop:
@@ -139,6 +152,8 @@ class Loop:
                 self.warm_up(follower, recording.seen)
             yield from follower.advance()
             self.report(follower.trouble)
+            if speed:
+                yield None
             if follower.trouble:
                 raise TidecastError(f"{follower.trouble} Replay the bars that the account began with.")
 
