@@ -39,29 +39,28 @@ def market(folder: Path, symbols: int, days: int, **sections: dict) -> Path:
     return folder / "config.toml"
 
 
+def trade(config: Path, account: Path, commits: multiprocessing.SimpleQueue) -> None:
+    for _ in paper_run(config, account):
+        commits.put(time.time())
+
+
 def delay(folder: Path, server: RedisServer) -> None:
     """From just before a timestamp's bars go to Redis until its orders are committed. Then the account reopens."""
-    config = market(folder, 300, 5 * 244, paper={"redis": server.url})
+    config, context = market(folder, 300, 5 * 244, paper={"redis": server.url}), multiprocessing.get_context("spawn")
     settings, _ = load_config(config)
-    recording, decisions, delays, years = (
-        Recording(settings, settings.model),
-        paper_run(config, folder / "account"),
-        [],
-        [],
-    )
+    recording, commits, delays = Recording(settings, settings.model), context.SimpleQueue(), []
+    (trader := context.Process(target=trade, args=(config, folder / "account", commits))).start()
     for bar in range(WARM_UP, len(recording.seen.panel.dates) - 1):
+        time.sleep(0.03)
         with server.client.pipeline() as pipe:
             for message in recording.messages(bar):
                 pipe.xadd("tidecast", encode(message))
-            start = time.perf_counter()
+            start = time.time()
             pipe.execute()
-        years.append(next(decisions).time[:4])
-        delays.append(time.perf_counter() - start)
-    decisions.close()
-    refits = np.array([year != before for year, before in zip(years, ["", *years], strict=False)])
-    usual = np.percentile(np.array(delays[1:]) * 1000, [50, 99])
-    print(f"300 symbols, gru-attention, {len(delays):,} steps: median {usual[0]:.1f} ms, p99 {usual[1]:.1f} ms")
-    print(f"  the {refits.sum() - 1} that waited for a fit: up to {np.array(delays)[refits][1:].max():.1f} s")
+        delays.append(1000 * (commits.get() - start))
+    trader.kill()
+    median, slow, worst = np.percentile(delays[1:], [50, 99, 100])  # the first waits for the process to start
+    print(f"300 symbols, {len(delays):,} steps: median {median:.1f} ms, p99 {slow:.1f} ms, worst {worst:,.0f} ms")
     command = [sys.executable, "-m", "tidecast", "paper"]
     for name, more in (("status", []), ("step", [config, "--now", str(recording.seen.panel.dates[-1])])):
         start = time.perf_counter()
