@@ -19,6 +19,7 @@ def walks(times: pd.DatetimeIndex, symbols: int, volatility: float, seed: int) -
     random, shape = np.random.default_rng(seed), (len(times), symbols)
     moves = random.normal(0, volatility, (len(times), 2, symbols)) * [[0.3], [1]]
     prices = np.round(200 * np.exp(moves.reshape(-1, symbols).cumsum(axis=0)), 2)
+    prices[2::2] += 0.01 * (prices[2::2] == prices[1:-1:2])  # Tidecast distrusts early opens that copy the last close
     opens, closes = prices[::2].ravel(), prices[1::2].ravel()
     scores = pd.DataFrame(random.normal(size=shape)).ewm(alpha=0.05).mean().to_numpy() * 6
     names = [f"{600_000 + number}.SH" for number in range(symbols)]
@@ -74,7 +75,7 @@ def compete(contestants: dict[str, Callable[..., Callable[[], float]]]) -> None:
     contestant, name, *options = sys.argv[1:]
     contestants[contestant](name, workload(name, 0.02), *options)()
     job, times = contestants[contestant](name, workload(name), *options), []
-    while len(times) < 7 and sum(times) < 3:
+    while len(times) < 20 and sum(times) < 3:
         start = cpu_seconds()
         figure = job()
         times.append(cpu_seconds() - start)

@@ -6,6 +6,7 @@ import gc
 import typer
 
 from tidecast.cli import account, data, fetch, lab, models, news, paper, runs, sentiment
+from tidecast.garbage import rare_collections
 
 app = typer.Typer(
     help="Find out whether a forecast makes money.",
@@ -31,7 +32,6 @@ for name, purpose, commands in [
 
 
 def main() -> None:
-    # Imports make objects that never die. Searching them for cycles, as they come and at exit, takes half a second.
-    gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
-    app(prog_name="tidecast")
+    atexit.register(gc.freeze)  # or Python would search every library's objects for garbage on its way out
+    with rare_collections():
+        app(prog_name="tidecast")

@@ -1,8 +1,9 @@
 """Cerebro and its orders, without the work that only live feeds and its own broker need."""
 
+import math
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import backtrader as bt
 
@@ -18,25 +19,44 @@ class LeanCerebro(bt.Cerebro):
 
     def _runnext(self, strategies: list[Any]) -> None:
         (strategy,), broker, feeds = strategies, self.broker, self.datas
+        advance, clock = stepper_for(strategy), strategy.lines.lines[0]
         while broker.upcoming is not None and not self._event_stop:
             for feed in feeds:
                 feed.next()
             stamp = broker.stamps.item(broker.upcoming)
-            strategy._clk_update = partial(append, strategy.lines.lines[0], stamp)
             if self._timerscheat:
                 self._check_timers(strategies, stamp, cheat=True)
-            self._brokernotify()
+            broker.next()
+            while broker.notifications:
+                strategy._addnotification(broker.notifications.popleft())
             if self._timers:
                 self._check_timers(strategies, stamp)
-            strategy._next()
+            append(clock, stamp)
+            advance()
             self.after_bar()
 
 
+def stepper_for(strategy: Any) -> Callable[[], None]:
+    """Its `_next`, which leaves the clock to us, and tells of each bar's cash only if anything listens."""
+    own_lines = strategy.lines.lines[1:]
+    strategy._clk_update = lambda: [append(line, math.nan) for line in own_lines] if own_lines else None
+    hooks = (
+        getattr(type(strategy), name) is getattr(bt.Strategy, name) for name in ("notify_cashvalue", "notify_fund")
+    )
+    if all(hooks) and not (len(strategy.analyzers) or strategy._slave_analyzers):
+        notify = strategy._notify
+        strategy._notify = lambda: strategy._orderspending and notify()
+        strategy._next_analyzers = bool
+    if len(observers := strategy.getobservers()) == 1:
+        strategy._next_observers = observers[0]._next
+    return cast(Callable[[], None], strategy._next)
+
+
 class Purse(bt.observers.Broker):
-    def _next(self) -> None:
-        cash, value = self.lines.lines
-        append(cash, self._owner.broker.cash)
-        append(value, self._owner.broker.value)
+    def _next(self, status: int = 0) -> None:
+        (cash, value), broker = self.lines.lines, self._owner.broker
+        append(cash, broker.cash)
+        append(value, broker.value)
 
 
 def append(line: Any, value: float) -> None:

@@ -13,6 +13,7 @@ from tidecast.engine.cerebro.lean import LeanCerebro
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.loop import stepper
 from tidecast.errors import TidecastError, suggest
+from tidecast.garbage import rare_collections
 from tidecast.market.panel import Panel
 from tidecast.progress import progress_bar
 from tidecast.usercode import describe_failure, user_frames
@@ -63,7 +64,7 @@ def assemble(strategy: Any, parameters: dict[str, Any], broker: Broker, settings
 def run_backtrader(strategy: Any, parameters: dict[str, Any], broker: Broker, settings: Backtrader) -> dict[str, Any]:
     """Returns what each analyzer found."""
     cerebro = assemble(strategy, parameters, broker, settings)
-    with progress_bar(f"Running {strategy.__name__}", len(broker.stamps)) as advance:
+    with progress_bar(f"Running {strategy.__name__}", len(broker.stamps)) as advance, rare_collections():
         cerebro.after_bar = advance
         try:
             (ran,) = cerebro.run()

@@ -1,6 +1,5 @@
 """The live loop: on polled sources, on a Redis stream, or on a replay."""
 
-import gc
 import os
 import threading
 import time
@@ -13,6 +12,7 @@ from typing import Any
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Bars, Close
+from tidecast.garbage import short_pauses
 from tidecast.market.headlines import decision_moments
 from tidecast.workflows.config_file import Settings
 from tidecast.workflows.paper.daily import catch_up, open_trader
@@ -50,16 +50,6 @@ def paper_run(
                 if until and trader.last and trader.last >= until and not trader.undecided:
                     break
             loop.tell()
-
-
-@contextmanager
-def short_pauses() -> Iterator[None]:
-    """A search for cycles among all the libraries' objects would hold up a decision for a tenth of a second."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 class Loop:
