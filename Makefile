@@ -18,10 +18,8 @@ lint: .venv/installed-dev
 docs: .venv/installed
 	$(BIN)/python -m tidecast.workflows.reference docs/settings.md
 
-benchmark: .venv/installed
-	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/false_alarms.py
+benchmark: .venv/installed-dev
+	$(foreach name,training engine commands reading news sentiment paper faults false_alarms,$(BIN)/python benchmarks/$(name).py &&) echo done
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
