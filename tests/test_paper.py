@@ -313,3 +313,17 @@ def test_memory_stays_flat_over_a_hundred_refits():
             counts.append(sys.getallocatedblocks())
     assert query("SELECT COUNT(DISTINCT trained_until) FROM steps")[0][0] >= 99
     assert counts[1] - counts[0] < 1600  # under one object a step
+
+
+def test_orders_are_printed_though_the_notification_fails_and_are_sent_by_the_next_run(phone):
+    url, heard = phone
+    bars([10]).assign(score=0.5).to_csv("bars.csv", index=False)
+    sections = 'data.bars = "bars.csv"\nmodel = {name = "scores", path = "bars.csv"}\nstrategy.name = "weights"'
+    Path("config.toml").write_text(sections)
+    failed, mended = (
+        CliRunner().invoke(app, ["paper", "step", "--now", "2024-01-08", "--set", f"paper.notify={address}"])
+        for address in ("nonsense", url)
+    )
+    assert (failed.exit_code, mended.exit_code, len(heard)) == (1, 0, 1)
+    assert "BUY 50,000" in failed.output
+    assert "BUY 50,000" in heard[0]

@@ -59,11 +59,13 @@ def step(
         echo(f"Note: {notice}")
     if done.late:
         echo(f"Data late. {done.late} No orders until it is in.")
-        raise typer.Exit(LATE)
-    if done.latest:
+    elif done.latest:
         if not done.decisions and done.latest.delivery != "provisional":
             echo("There is no new bar, and the last decision stands.")
         echo(f"{in_words(done.latest)}\nAs a file: {account / ORDERS}")
+    if done.undelivered:
+        echo(f"Error: {done.undelivered}", err=True)
+    raise typer.Exit(LATE if done.late else 1 if done.undelivered else 0)
 
 
 def run(

@@ -32,6 +32,7 @@ class Step:
     latest: Decision | None  # the one that stands, or a provisional one
     late: str | None
     notices: list[str]
+    undelivered: str | None  # why the orders did not reach the phone or their file
 
 
 @contextmanager
@@ -102,13 +103,17 @@ def paper_step(
         follower = Follower(trader, seen.panel, WAIT, now)
         decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble
         write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
-        deliver(journal, urls)
-        if late:
-            notify(urls, title_of(journal.folder), f"Data late. {late}")
-        latest = Decision(**stored) if (stored := journal.fact("decision")) else None
+        latest, undelivered = Decision(**stored) if (stored := journal.fact("decision")) else None, None
         if trader.undecided:
             with journal.transaction(keep=False):
                 latest = trader.decide("provisional")
-            write_orders(journal.folder, latest)
+        try:
+            deliver(journal, urls)
+            if latest and latest.delivery == "provisional":
+                write_orders(journal.folder, latest)
+            if late:
+                notify(urls, title_of(journal.folder), f"Data late. {late}")
+        except (TidecastError, PermissionError) as error:  # a spreadsheet may have the orders open
+            undelivered = str(error)
         failed = [f"{feed.feed}: {feed.error}" for feed in seen.feeds if feed.error]
-        return Step(decisions, latest, late, journal.fresh_notices + failed)
+        return Step(decisions, latest, late, journal.fresh_notices + failed, undelivered)

@@ -169,7 +169,8 @@ class Loop:
             if follower.trouble and follower.timed_out and time.monotonic() > next_look:
                 # The config's own source may have what the stream has lost.
                 next_look = time.monotonic() + interval(self.paper, seen.panel)
-                follower.source = (seen := poll(trader.settings, trader.source, None, "nothing")).panel
+                with suppress(TidecastError):  # the gap is reported either way
+                    follower.source = (seen := poll(trader.settings, trader.source, None, "nothing")).panel
                 if trader.started:
                     yield from catch_up(follower, seen, before=max(follower.bars))
             waiting = {*follower.bars, *follower.closes}
