@@ -39,7 +39,12 @@ class LeanCerebro(bt.Cerebro):
 def stepper_for(strategy: Any) -> Callable[[], None]:
     """Its `_next`, which leaves the clock to us, and tells of each bar's cash only if anything listens."""
     own_lines = strategy.lines.lines[1:]
-    strategy._clk_update = lambda: [append(line, math.nan) for line in own_lines] if own_lines else None
+
+    def lengthen() -> None:
+        for line in own_lines:
+            append(line, math.nan)
+
+    strategy._clk_update = lengthen
     hooks = (
         getattr(type(strategy), name) is getattr(bt.Strategy, name) for name in ("notify_cashvalue", "notify_fund")
     )
