@@ -1,6 +1,6 @@
 """The live loop: its delay, its rate through Redis, its memory, and the time to reopen an account.
 
-python benchmarks/paper.py [delay] [rate] [memory]
+python benchmarks/paper.py [delay] [rate] [memory] [refits]
 """
 
 import multiprocessing
@@ -100,18 +100,23 @@ def read(stream: Stream) -> Iterator[Bars]:
         stream.acknowledge("reader", [key for key, _ in batch])
 
 
-def memory(folder: Path, server: RedisServer, steps: int = 100_000) -> None:
-    """Five-minute bars of one symbol, refitted monthly."""
+def memory(folder: Path, server: RedisServer, steps: int = 100_000, refit: str = "never") -> None:
+    """Five-minute bars of one symbol."""
     days = calendar.sessions("cn")[calendar.sessions("cn") >= np.datetime64("2015-01-01")][: steps // 48 + 40]
     minutes = np.r_[575:695:5, 785:905:5].astype("timedelta64[m]")
     times = (days[:, None] + minutes).ravel()
     close = np.round(50 * np.exp(np.cumsum(np.random.default_rng(3).normal(0, 0.001, len(times)))), 2)
     bars = {"date": times, "symbol": "600000.SH", "open": np.roll(close, 1) + 0.01, "close": close, "volume": 1e6}
     config = {"data": {"bars": pd.DataFrame(bars)[1:]}, "model": {"name": "ridge", "window": 5}}
-    config["training"] = {"refit": "monthly"}
+    config["training"] = {"refit": refit}
     for step, _ in enumerate(paper_run(config, folder / "account", replay=True), 1):
         if step in (1000, steps // 4, steps // 2, steps):
             print(f"{psutil.Process().memory_info().rss / 1e6:,.0f} MB after {step:,} steps", flush=True)
+
+
+def refits(folder: Path, server: RedisServer) -> None:
+    """The same, but each month a fit reads all the bars so far."""
+    memory(folder, server, refit="monthly")
 
 
 if __name__ == "__main__":
