@@ -18,7 +18,7 @@ from tidecast.folders import cache_folder
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Dates
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 
 
 class Entry(NamedTuple):
