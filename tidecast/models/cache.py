@@ -1,9 +1,7 @@
 """Fits on disk, each under a digest of everything that made it."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from tidecast.compiled import source_digest
-from tidecast.folders import cache_folder
+from tidecast.folders import cache_folder, write_whole
 from tidecast.models.contract import Fit
 
 FORMAT_VERSION = 1
@@ -67,13 +65,10 @@ def load(path: Path) -> Fit | None:
 
 
 def store(path: Path, fit: Fit) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    draft.write_bytes(
-        save(
-            {name: array.copy("C") for name, array in fit.weights.items()},
-            {"training_windows": str(fit.training_windows)},
-        )
-    )
-    with suppress(PermissionError):  # on Windows, another thread has just made the same file and is reading it
-        draft.replace(path)
+    arrays = {name: array.copy("C") for name, array in fit.weights.items()}
+    content = save(arrays, {"training_windows": str(fit.training_windows)})
+    try:
+        write_whole(path, lambda draft: draft.write_bytes(content))
+    except PermissionError:
+        if not path.exists():  # if it does, on Windows, another thread has just made it and is reading it
+            raise

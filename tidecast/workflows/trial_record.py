@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from tidecast.analysis.evaluation import Evaluation
 from tidecast.analysis.settings import Report
 from tidecast.analysis.trials import Trials
-from tidecast.folders import cache_folder
+from tidecast.folders import cache_folder, write_whole
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Dates
 
@@ -58,7 +57,7 @@ def record(
         # A few backtests tell nothing of the spread in a whole sweep.
         entry = Entry(variants, sharpe, last, count, known.spread if known.variants == count else None)
         with suppress(OSError):  # a cache that cannot be written to is no reason to lose a run
-            store(path, entry)
+            write_whole(path, lambda draft: draft.write_text(json.dumps(entry._asdict()), "utf-8"))
     stated = report.trials or 1
     return Trials(stated) if stated > entry.variants else Trials(entry.variants, entry.spread)
 
@@ -76,10 +75,3 @@ def load(path: Path) -> Entry | None:
         return ENTRY.validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return None
-
-
-def store(path: Path, entry: Entry) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    draft.write_text(json.dumps(entry._asdict()), "utf-8")
-    draft.replace(path)

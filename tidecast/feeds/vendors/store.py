@@ -1,7 +1,6 @@
 """Downloads on disk. One Parquet file holds all that is known of a symbol, so it changes as a whole or not at all."""
 
 import os
-import uuid
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -15,6 +14,7 @@ import pyarrow.parquet
 from pydantic import BaseModel
 
 from tidecast.errors import TidecastError
+from tidecast.folders import write_whole
 
 FORMAT_VERSION = 1
 
@@ -67,16 +67,14 @@ def load(path: Path) -> Record | None:
 def save(path: Path, record: Record) -> None:
     table = pyarrow.Table.from_pandas(record.rows)
     marks = {"tidecast_format": str(FORMAT_VERSION), "tidecast_label": record.label.model_dump_json()}
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+
+    def write(draft: Path) -> None:
+        with draft.open("wb") as file:
+            pyarrow.parquet.write_table(table.replace_schema_metadata(table.schema.metadata | marks), file)
+            file.flush()
+            os.fsync(file.fileno())
+
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                pyarrow.parquet.write_table(table.replace_schema_metadata(table.schema.metadata | marks), file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, write)
     except OSError as error:
         raise TidecastError(f"{path} cannot be written: {error.strerror}. Make room, or set data.store.") from error

@@ -13,7 +13,7 @@ from tidecast.analysis.spreadsheet import as_csv
 from tidecast.engine.journal.store import Journal
 from tidecast.engine.slips import as_frame
 from tidecast.errors import TidecastError
-from tidecast.workflows.files import write_whole
+from tidecast.folders import write_whole
 from tidecast.workflows.paper.trader import Decision
 
 ORDERS, HEALTH = "next_orders.csv", "health.json"
