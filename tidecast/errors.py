@@ -1,11 +1,23 @@
 """The one exception that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class TidecastError(Exception):
     """A mistake in the user's settings, data or code. The message names the place and the cure."""
+
+
+@contextmanager
+def needing(feature: str, *packages: str) -> Iterator[None]:
+    """Around the import of packages that are not installed by default."""
+    try:
+        yield
+    except ImportError:
+        raise TidecastError(
+            f"{feature} needs {' and '.join(packages)}. Run: pip install {' '.join(packages)}"
+        ) from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from tidecast.compiled import source_digest
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, needing
 from tidecast.usercode import is_library
 
 PATIENCE = 20  # seconds, for the scheduler to answer and for a first worker to join
@@ -46,10 +46,8 @@ def on_cluster(address: str, run: Callable[..., Any], jobs: Iterable[Any], share
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    try:
+    with needing("training.scheduler", "distributed"):
         import distributed
-    except ImportError:
-        raise TidecastError("training.scheduler needs Dask. Run: pip install distributed") from None
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=PATIENCE, set_as_default=False)

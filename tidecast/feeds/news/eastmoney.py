@@ -3,7 +3,7 @@
 import time
 from zoneinfo import ZoneInfo
 
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, needing
 from tidecast.feeds.news.download import within
 from tidecast.feeds.news.filing import Item
 from tidecast.feeds.news.stamps import read_claim
@@ -25,10 +25,8 @@ class Eastmoney:
             raise TidecastError("akshare has news only for A-shares. Remove this symbol from news.akshare.")
         if self.failures >= MAX_FAILURES:
             raise TidecastError(f"not asked, after {MAX_FAILURES} failures in a row. Try later.")
-        try:
+        with needing("news.akshare", "akshare"):
             import akshare
-        except ImportError:
-            raise TidecastError("akshare is not installed. Run: pip install akshare") from None
         time.sleep(max(self.next_request - time.monotonic(), 0))
         self.failures += 1
         try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, needing
 from tidecast.models.sentiment.built_in import builtin
 from tidecast.models.sentiment.scorer import NAMES
 from tidecast.models.sentiment.svm import Labels
@@ -16,10 +16,8 @@ def taught(texts: list[str], teacher: str) -> Labels:
     """`teacher` is BUILT_IN, or the name or folder of a Hugging Face text classifier."""
     if teacher in (BUILT_IN, "builtin"):
         return builtin().classes(builtin().score(texts))
-    try:
+    with needing("A Hugging Face teacher", "transformers"):
         from transformers import pipeline
-    except ImportError:
-        raise TidecastError("A Hugging Face teacher needs transformers. Run: pip install transformers") from None
     try:
         # Neither its code nor a pickle is run.
         classify = pipeline(

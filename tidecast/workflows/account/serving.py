@@ -11,16 +11,14 @@ from typing import Any
 from tidecast.analysis.dashboard import contents, render_dashboard
 from tidecast.engine.journal.reading import snapshot
 from tidecast.engine.journal.store import open_journal
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, needing
 from tidecast.workflows.account.status import Watch, equity_curve
 
-try:
+with needing("The page", "fastapi", "uvicorn"):
     import uvicorn
     from fastapi import FastAPI
     from fastapi.middleware.trustedhost import TrustedHostMiddleware
     from fastapi.responses import HTMLResponse, JSONResponse
-except ImportError:
-    raise TidecastError("The page needs FastAPI and uvicorn. Install them with: pip install fastapi uvicorn") from None
 
 LOOPBACK = "127.0.0.1"
 HEADERS = {

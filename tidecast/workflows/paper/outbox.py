@@ -12,7 +12,7 @@ from typing import Any
 from tidecast.analysis.spreadsheet import as_csv
 from tidecast.engine.journal.store import Journal
 from tidecast.engine.slips import as_frame
-from tidecast.errors import TidecastError
+from tidecast.errors import TidecastError, needing
 from tidecast.folders import write_whole
 from tidecast.workflows.paper.trader import Decision
 
@@ -56,10 +56,8 @@ def write_orders(folder: Path, decision: Decision) -> None:
 def notify(urls: Sequence[str], title: str, body: str) -> None:
     if not urls:
         return
-    try:
+    with needing("paper.notify", "apprise"):
         import apprise
-    except ImportError:
-        raise TidecastError("paper.notify needs Apprise. Install it with: pip install apprise") from None
     logging.getLogger("apprise").disabled = True  # its messages quote the URL
     services = apprise.Apprise()
     for place, url in enumerate(urls, 1):
