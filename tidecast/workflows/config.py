@@ -30,7 +30,7 @@ from tidecast.workflows.choices import (
     without_leftovers,
 )
 from tidecast.workflows.model_choice import Saved, Scores, choose_model
-from tidecast.workflows.own_strategy import UserStrategy, is_backtrader, parameters_of
+from tidecast.workflows.own_strategy import UserStrategy, is_backtrader, is_native, parameters_of
 from tidecast.workflows.paper.settings import Paper
 
 
@@ -68,7 +68,7 @@ def validate(sections: Mapping[str, dict[str, Any]]) -> tuple[Config, list[str]]
         raise SettingError("model", "name", "is svm-lstm, which needs headlines. Set news.files or news.rss.")
     if isinstance(strategy, Strategy) and strategy.shorts and not config.account.shorting:
         raise SettingError("strategy", "name", f"is {strategy.name}, which sells short. Set account.shorting = true.")
-    if config.backtrader.sizer and not (isinstance(strategy, UserStrategy) and is_backtrader(strategy.kind)):
+    if config.backtrader.sizer and not is_native(strategy):
         notes.append("backtrader.sizer has no effect on this strategy.")
     return config, notes
 

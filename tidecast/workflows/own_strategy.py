@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from tidecast.errors import TidecastError
-from tidecast.strategies.contract import Overlays, Policy
+from tidecast.strategies.contract import Overlays, Policy, Strategy
 from tidecast.usercode import describe_failure
 
 
@@ -41,6 +41,11 @@ def is_backtrader(kind: Any) -> bool:
     from tidecast.engine.cerebro.run import is_strategy
 
     return is_strategy(kind)
+
+
+def is_native(strategy: Strategy | UserStrategy) -> bool:
+    """Whether it is the user's own `backtrader.Strategy`."""
+    return isinstance(strategy, UserStrategy) and is_backtrader(strategy.kind)
 
 
 def parameters_of(kind: Any) -> list[str]:

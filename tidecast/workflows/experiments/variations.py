@@ -15,7 +15,7 @@ from tidecast.strategies.contract import Strategy
 from tidecast.usercode import fingerprint
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Sections, Settings, anchored, parse_overrides, read_config, to_sections
-from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
+from tidecast.workflows.own_strategy import UserStrategy, is_native
 
 
 def as_stated(config: Settings, overrides: Sequence[str], settings: Config) -> Sections:
@@ -33,12 +33,8 @@ def for_trading(settings: Config) -> Config:
     return replace(settings, data=Data(), model=Naive.model_validate({}), news=None)
 
 
-def is_native(settings: Config) -> bool:
-    return isinstance(settings.strategy, UserStrategy) and is_backtrader(settings.strategy.kind)
-
-
 def is_compiled(settings: Config, symbols: int) -> bool:
-    return not is_native(settings) and is_jitted(settings.strategy.policy(symbols).decide)
+    return not is_native(settings.strategy) and is_jitted(settings.strategy.policy(symbols).decide)
 
 
 def code_of(strategy: Strategy | UserStrategy) -> str:
@@ -57,6 +53,6 @@ def where_to_trade(settings: Config, symbols: int) -> Training:
     place: dict[str, object] = {"device": "cpu"}
     if not is_compiled(settings, symbols):
         place["workers"] = 1
-    if is_native(settings):
+    if is_native(settings.strategy):
         place["scheduler"] = None
     return settings.training.model_copy(update=place)

@@ -16,14 +16,10 @@ from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import HOLD, SYMBOL, Overlays, Policy, State
 from tidecast.workflows.config import Config
-from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
+from tidecast.workflows.own_strategy import UserStrategy, is_native
 
 if TYPE_CHECKING:
     from tidecast.engine.cerebro.live import Running, Step
-
-
-def uses_cerebro(settings: Config) -> bool:
-    return isinstance(settings.strategy, UserStrategy) and is_backtrader(settings.strategy.kind)
 
 
 def past_scores(journal: Journal, panel: Panel) -> Floats:
@@ -40,7 +36,7 @@ class Decider:
         self.settings, self.journal, self.symbols = settings, journal, symbols
         self.columns = {symbol: column for column, symbol in enumerate(symbols)}
         self.running: Running | None = None
-        if uses_cerebro(settings):
+        if is_native(settings.strategy):
             self.policy = Policy(print, np.zeros(0), Overlays.model_validate({}))  # never asked
             return
         self.policy, names = settings.strategy.policy(len(symbols)), np.array(symbols, SYMBOL)
@@ -66,7 +62,7 @@ class Decider:
         self.journal.add_block(
             "briefings", Block(panel.dates[-1:], self.symbols, {k: v[None] for k, v in shown.items()})
         )
-        if uses_cerebro(self.settings):
+        if is_native(self.settings.strategy):
             self.run_cerebro(office, scores, settled)
             return np.full(len(scores), HOLD)
         act(desk, targets := consult(self.policy, seen, holdings, state, self.columns))

@@ -23,9 +23,9 @@ from tidecast.market.panel import Panel
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import dump_config
 from tidecast.workflows.forecasting import with_source
-from tidecast.workflows.own_strategy import UserStrategy
+from tidecast.workflows.own_strategy import UserStrategy, is_native
 from tidecast.workflows.paper.corrections import apply_recorded
-from tidecast.workflows.paper.deciders import Decider, uses_cerebro
+from tidecast.workflows.paper.deciders import Decider
 from tidecast.workflows.paper.forecaster import Forecaster, depth_for
 from tidecast.workflows.paper.history import History
 from tidecast.workflows.paper.newsroom import mood_in, read_headlines
@@ -50,7 +50,7 @@ class Trader:
         self.settings, self.journal, self.ledger = settings, journal, Ledger.of(journal)
         strategy, depth = settings.strategy, depth_for(self.source)
         overlays = strategy.overlays if isinstance(strategy, UserStrategy) else strategy
-        depth = None if uses_cerebro(settings) or not depth else max(depth, overlays.volatility_window + 1)
+        depth = None if is_native(settings.strategy) or not depth else max(depth, overlays.volatility_window + 1)
         self.history = History(journal, settings.rules.rulebook(), depth)
         self.forecaster = Forecaster(settings, self.source, journal, self.history)
         self.decider: Decider | None = None
@@ -91,7 +91,7 @@ class Trader:
 
     def reopen(self, bar: int) -> Office:
         panel, self.seen = self.history.panel, 0
-        panel = replace(panel, sentiment=mood_in(panel).sentiment) if uses_cerebro(self.settings) else panel
+        panel = replace(panel, sentiment=mood_in(panel).sentiment) if is_native(self.settings.strategy) else panel
         self.office = reopen(panel, self.settings.account, bar, self.ledger, self.journal.fact("books"))
         return self.office
 
@@ -128,7 +128,7 @@ class Trader:
         if settings.news:
             read_headlines(self.journal, history, settings.news, settings.training)
         scores, panel = self.forecaster.scores(), history.panel
-        office = self.office if self.office and not uses_cerebro(settings) else self.reopen(len(panel.dates) - 1)
+        office = self.office if self.office and not is_native(settings.strategy) else self.reopen(len(panel.dates) - 1)
         if not self.decider or self.decider.symbols != panel.symbols:
             self.close()
             self.decider = Decider(settings, self.journal, panel.symbols)
