@@ -69,32 +69,51 @@ def try_out(
     settings: Config, panel: Panel, forecasts: Forecasts, yardstick: tuple[str, Panel], notes: list[str]
 ) -> Result:
     """Trades the forecasts, and judges them."""
-    scores, (benchmark_name, benchmark) = forecasts.scores, yardstick
     first = first_decision(panel, forecasts, settings.training)
-    check_covers(benchmark, panel, first)
+    check_covers(yardstick[1], panel, first)
     notes = notes.copy()
-    statement, analyses = trade(settings, panel, scores, first, notes)
+    statement, analyses = trade(settings, panel, forecasts.scores, first, notes)
 
-    evaluation = Evaluation(
-        title=f"{settings.model.name.rpartition(':')[2]} with {settings.strategy.name.rpartition(':')[2]}",
+    title = f"{settings.model.name.rpartition(':')[2]} with {settings.strategy.name.rpartition(':')[2]}"
+    traded = evaluate(title, settings, panel, forecasts.scores, first, statement, yardstick)
+    evaluation = replace(
+        traded,
+        seed_scores=forecasts.by_seed,
+        failed_fits=forecasts.failures,
+        insights=forecasts.insights,
+        remarks=traded.remarks + notes,
+    )
+    return Result(
+        resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
+    )
+
+
+def evaluate(
+    title: str,
+    settings: Config,
+    panel: Panel,
+    scores: Floats,
+    first: int,
+    statement: Statement,
+    yardstick: tuple[str, Panel],
+) -> Evaluation:
+    """Of scores and their trades, with nothing of the fits that made them."""
+    return Evaluation(
+        title=title,
         panel=panel,
         scores=scores,
-        seed_scores=forecasts.by_seed,
+        seed_scores=scores[None],
         horizon=settings.training.horizon,
         equity=statement.equity,
         fills=statement.fills,
         orders=statement.orders,
         events=statement.events,
         ambiguous_bars=statement.ambiguous_bars,
-        failed_fits=forecasts.failures,
-        benchmark_name=benchmark_name,
-        benchmark_bars=benchmark,
-        remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first) + notes,
+        failed_fits=[],
+        benchmark_name=yardstick[0],
+        benchmark_bars=yardstick[1],
+        remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first),
         frictions=frictions_of(settings, panel, scores, first),
-        insights=forecasts.insights,
-    )
-    return Result(
-        resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
     )
 
 

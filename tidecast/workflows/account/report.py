@@ -7,18 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tidecast.analysis.caveats import data_caveats
-from tidecast.analysis.evaluation import Evaluation
 from tidecast.engine.money import SHARE, worth
-from tidecast.engine.notes import trading_notes
 from tidecast.engine.orders import ENTRY, Kind, Reason
 from tidecast.engine.statement import Statement
 from tidecast.errors import TidecastError, some
 from tidecast.market.panel import Panel
 from tidecast.workflows.account.record import Record, read_record
-from tidecast.workflows.backtest import check_covers, choose_benchmark, resolved
+from tidecast.workflows.backtest import check_covers, choose_benchmark, evaluate, resolved
 from tidecast.workflows.folders import check_free
-from tidecast.workflows.frictions import frictions_of
 from tidecast.workflows.result import Result
 
 AS_RECORDED = "as the user recorded it"
@@ -40,26 +36,12 @@ def report(account: str | os.PathLike[str], out: str | os.PathLike[str] | None =
     record = read_record(account)
     settings, panel, first, scores = record.settings, record.panel, record.first, record.scores
     statement, notes = as_recorded(record), account_notes(record)
-    benchmark_name, benchmark = benchmark_for(record, notes)
+    yardstick = benchmark_for(record, notes)
     model, strategy = (record.sections[name]["name"].rpartition(":")[2] for name in ("model", "strategy"))
-    evaluation = Evaluation(
-        title=f"Paper account, {model} with {strategy}",
-        panel=panel,
-        scores=scores,
-        seed_scores=scores[None],
-        horizon=settings.training.horizon,
-        equity=statement.equity,
-        fills=statement.fills,
-        orders=statement.orders,
-        events=statement.events,
-        ambiguous_bars=statement.ambiguous_bars,
-        failed_fits=[],
-        benchmark_name=benchmark_name,
-        benchmark_bars=benchmark,
-        remarks=notes + trading_notes(statement, panel, settings.account) + data_caveats(panel, first),
-        # Today's strategy need not be the one that traded, so it is not run again.
-        frictions=frictions_of(settings, panel, scores, first)._replace(in_fractions=lambda: None),
-    )
+    traded = evaluate(f"Paper account, {model} with {strategy}", settings, panel, scores, first, statement, yardstick)
+    # Today's strategy need not be the one that traded, so it is not run again.
+    frictions = traded.frictions._replace(in_fractions=lambda: None) if traded.frictions else None
+    evaluation = replace(traded, remarks=notes + traded.remarks, frictions=frictions)
     counts = {"decisions": record.deliveries.total(), "recorded_fills": len(record.recorded)}
     counts |= {name.replace(" ", "_"): record.deliveries[name] for name in ("sent", "never sent", "replayed")}
     result = AccountResult(resolved(settings, panel), evaluation, 0, 0, 0, {}, counts)
