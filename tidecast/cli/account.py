@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tidecast.cli.paper import ACCOUNT, Account, until_stopped
-from tidecast.cli.shared import Folder, Overrides, echo, new_folder, plain_errors, terminal
+from tidecast.cli.shared import Folder, Overrides, echo, new_folder, plain_errors, point_to_report, terminal
 
 
 def status(
@@ -34,7 +34,7 @@ def report(account: Account = ACCOUNT, out: Folder = None) -> None:
     with plain_errors():
         result = report(account, folder)
     print_summary(result.evaluation, console)
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    point_to_report(folder)
 
 
 def serve(

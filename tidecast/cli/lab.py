@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, echo, new_folder, plain_errors, terminal
+from tidecast.cli.shared import (
+    CONFIG,
+    ConfigFile,
+    Folder,
+    Overrides,
+    echo,
+    new_folder,
+    plain_errors,
+    point_to_report,
+    terminal,
+)
 
 if TYPE_CHECKING:
     from tidecast.analysis.dossier import Dossier
@@ -75,5 +85,5 @@ def audit(
 
 
 def show(dossier: "Dossier", folder: Path) -> None:
-    dossier.show(console := terminal())
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    dossier.show(terminal())
+    point_to_report(folder)

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from tidecast.cli.shared import CONFIG, ConfigFile, Folder, Overrides, echo, new_folder, plain_errors, terminal
+from tidecast.cli.shared import (
+    CONFIG,
+    ConfigFile,
+    Folder,
+    Overrides,
+    echo,
+    new_folder,
+    plain_errors,
+    point_to_report,
+    terminal,
+)
 
 
 def init(
@@ -32,7 +42,7 @@ def backtest(config: ConfigFile = CONFIG, out: Folder = None, overrides: Overrid
     print_summary(result.evaluation, console)
     if result.fits_trained or result.fits_cached:
         console.print(f"Fits: {result.fits_trained} trained, {result.fits_cached} from the cache.")
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    point_to_report(folder)
 
 
 def reproduce(
@@ -55,4 +65,4 @@ def reproduce(
     with plain_errors():
         findings = reproduce(paper, data, folder, quick=quick, ablations=ablations, epochs=epochs, news=news)
     print_findings(findings, console)
-    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    point_to_report(folder)

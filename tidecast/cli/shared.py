@@ -57,3 +57,7 @@ def terminal() -> "Console":
             return super().render_str(printable(text), **options)
 
     return Plain(markup=False, highlight=False, emoji=False)
+
+
+def point_to_report(folder: Path) -> None:
+    terminal().print(f"Report: {folder / 'report.html'}", soft_wrap=True)

@@ -8,10 +8,10 @@ from tidecast.errors import TidecastError, some
 from tidecast.feeds.basis import EX_DATE_COLUMNS
 from tidecast.feeds.factors import opens_day, running_factor
 from tidecast.feeds.inspection import Inspection
-from tidecast.feeds.rows import EXTRA
 from tidecast.feeds.settings import Data
 from tidecast.feeds.times import distinct_moments
 from tidecast.market import calendar
+from tidecast.market.blocks import EXTRA
 from tidecast.market.panel import DECLARED, Panel, carry_forward, is_intraday, is_sparse
 from tidecast.market.rules import BOARDS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument

@@ -15,11 +15,11 @@ from tidecast.feeds.settings import Data
 from tidecast.feeds.sources import expand
 from tidecast.feeds.table import Finding, Table, Wording, read_form
 from tidecast.feeds.times import read_moments
+from tidecast.market.blocks import EXTRA
 from tidecast.market.panel import is_intraday
 from tidecast.market.rules import Dates, Floats, Mask
 from tidecast.market.symbols import Instrument
 
-EXTRA = "column "  # before the name of a user's own column
 FIGURES = [column for column in HEADINGS if column != "name"]
 NO_CELLS = pd.DataFrame()
 

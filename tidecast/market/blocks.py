@@ -14,7 +14,7 @@ from tidecast.market.symbols import Instrument
 FIGURES = ["open", "high", "low", "close", "volume", "factor", "reference"]
 FLAGS = ["is_st", "has_row", "members"]
 ACTION = ["shares", "cash", "taxable", "paid"]  # as in DECLARED; the last in days since 1970
-EXTRA = "column "
+EXTRA = "column "  # before the name of a user's own column
 
 
 @dataclass(frozen=True)
