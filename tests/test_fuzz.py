@@ -99,7 +99,7 @@ FILES = {
     ),
     "texts": ("text,label,date\nProfit up,1,2024-01-08\nLoss,-1,2024-01-09\n", lambda path: read_examples(path, True)),
     "config": (CONFIG, lambda path: dump_config(load_config(path)[0])),
-    "feed": (FEED, lambda path: rss.read_feed(rss.as_text(path.read_bytes(), None), ZONE)),
+    "feed": (FEED, lambda path: rss.read_feed(rss.decode_feed(path.read_bytes(), None), ZONE)),
 }
 
 

@@ -14,9 +14,9 @@ def check(
     overrides: Overrides = None,
 ) -> None:
     """Show what is read from files of bars, and each problem with its line."""
-    from tidecast.workflows.data_check import as_text, check_data, stops_backtest
+    from tidecast.workflows.data_check import as_lines, check_data, stops_backtest
 
     with plain_errors():
         reports = check_data(files, overrides or ())
-    echo(json.dumps(reports, indent=2) if as_json else "\n".join(as_text(reports)))
+    echo(json.dumps(reports, indent=2) if as_json else "\n".join(as_lines(reports)))
     raise typer.Exit(int(stops_backtest(reports)))

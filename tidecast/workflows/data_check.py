@@ -115,7 +115,7 @@ def reading(table: Table, basis: Basis) -> Report:
     }
 
 
-def as_text(reports: Sequence[Report]) -> Iterator[str]:
+def as_lines(reports: Sequence[Report]) -> Iterator[str]:
     for file, group in groupby(reports, lambda report: report["file"]):
         yield file
         for number, report in enumerate(group):

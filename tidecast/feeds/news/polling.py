@@ -19,7 +19,7 @@ from tidecast.feeds.news.download import download
 from tidecast.feeds.news.eastmoney import Eastmoney
 from tidecast.feeds.news.filing import Item, digest, file_history, file_items
 from tidecast.feeds.news.history import read_history
-from tidecast.feeds.news.rss import as_text, read_feed
+from tidecast.feeds.news.rss import decode_feed, read_feed
 from tidecast.feeds.news.settings import HIDDEN, Feed, Sources
 from tidecast.feeds.news.stories import UNTAGGED, spelled
 from tidecast.market.symbols import A_SHARE, Instrument, Market
@@ -95,7 +95,7 @@ def rss_polls(sources: Sources, market: Market) -> Iterator[Poll]:
         body, charset, validators = download(feed.url, validators, sources.timeout)
         if body is None:
             return [], validators
-        text = body.decode(feed.encoding, "replace") if feed.encoding else as_text(body, charset)
+        text = body.decode(feed.encoding, "replace") if feed.encoding else decode_feed(body, charset)
         return read_feed(text, ZoneInfo(feed.timezone) if feed.timezone else sources.zone(market)), validators
 
     for number, feed in enumerate(sources.rss, 1):

@@ -26,7 +26,7 @@ NUMBERED = re.compile(r"&#\w+;")  # feedparser fails on one that is no character
 MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
-def as_text(body: bytes, charset: str | None) -> str:
+def decode_feed(body: bytes, charset: str | None) -> str:
     """By the server's `charset` or the XML's own. feedparser's last guesses would turn GBK into garbage."""
     found: dict[str, Any] = {}
     with suppress(ValueError):  # from a garbled name of an encoding
