@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from tidecast.cli import app
 from tidecast.errors import TidecastError
 from tidecast.feeds.news import eastmoney
-from tidecast.feeds.news.archive import read_health
+from tidecast.feeds.news.archive import as_health, transaction
 from tidecast.feeds.news.load import load_headlines
 from tidecast.feeds.news.polling import fetch_news
 from tidecast.feeds.news.settings import Sources
@@ -210,7 +210,8 @@ def test_bad_feeds_are_named_and_stop_no_other(serve):
     assert [cause for cause, health in zip(pages, bad, strict=True) if cause not in health.error] == []
     assert (good.new, archived()["text"].tolist()) == (1, ["R&D"])
     assert "No file matches" in files.error
-    assert set(read_health(ARCHIVE)) == {*bad, good, files}
+    with transaction(ARCHIVE) as archive:
+        assert set(map(as_health, archive.execute("SELECT * FROM feeds"))) == {*bad, good, files}
 
 
 def test_health_remembers_the_last_success(serve):

@@ -97,11 +97,3 @@ def read_archive(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 def as_health(row: tuple[Any, ...]) -> Health:
     feed, polled, new, error, succeeded = row[:5]
     return Health(feed, EPOCH + polled * TICK, new, error, None if succeeded is None else EPOCH + succeeded * TICK)
-
-
-def read_health(path: Path) -> list[Health]:
-    """Of every feed that was ever polled into this archive."""
-    if not path.exists():
-        return []
-    with transaction(path) as archive:
-        return [as_health(row) for row in archive.execute("SELECT * FROM feeds ORDER BY feed")]
