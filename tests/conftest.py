@@ -24,6 +24,11 @@ def cold_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def real_data():
     if not os.environ.get("TIDECAST_DATA"):
         pytest.skip("TIDECAST_DATA does not name the folder of real prices")

@@ -1,5 +1,7 @@
 """A few bars in, a result out."""
 
+from pathlib import Path
+
 import backtrader as bt
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from tidecast.feeds.bars import load_bars
 A, B = "600000.SH", "600001.SH"
 FREE = {"commission": 0, "min_commission": 0, "slippage": 0}
 NAN = np.nan
+FILL = "side quantity price"
+ROOT = Path(__file__).parent.parent
 
 
 def bars(close, symbol=A, start="2024-01-08", **columns):

@@ -31,10 +31,7 @@ from tidecast.workflows.paper.daily import paper_step
 NAME, STORY = "<b>浦发</b>[red]\x1b[2J", "<img src=x onerror=alert(1)> rises"
 CLOSES = [10, 10, 11, 12, 12]  # from Monday, 2024-01-08
 
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def set_up(frame=None, scores=None, news=(), **sections):

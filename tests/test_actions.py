@@ -4,11 +4,9 @@ import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, bars, both_loops, candles, doing, panel_of, rows, script, table, trade
+from helpers import FILL, NAN, A, B, bars, both_loops, candles, doing, panel_of, rows, script, table, trade
 
 from tidecast import TidecastError, Weights
-
-FILL = "side quantity price"
 
 
 def action(day="2024-01-10", symbol=A, **amounts):

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import A, bars, random_walk, trade
+from helpers import ROOT, A, bars, random_walk, trade
 from typer.testing import CliRunner
 
 import tidecast
 from tidecast.cli import app
 
-ROOT = Path(__file__).parent.parent
 SUMMARY = (
     "final_equity total_return annual_return sharpe max_drawdown turnover costs excess_return information_ratio "
     "rank_ic hit_rate rmse_ratio verdict training_windows format_version"
@@ -26,8 +25,7 @@ CONFIG = '[data]\nbars = "AAPL.csv"\n\n[model]\nname = "ridge"\n'
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def project(in_a_new_folder):
     random_walk(0).drop(columns="symbol").to_csv("AAPL.csv", index=False)
     Path("config.toml").write_text(CONFIG)
 

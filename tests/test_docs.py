@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from helpers import ROOT
 
 from tidecast.cli import app
 from tidecast.workflows import reference
@@ -12,7 +13,6 @@ from tidecast.workflows.catalogue import defaults, meaning
 from tidecast.workflows.config_file import load_config
 from tidecast.workflows.model_choice import ENTRY_POINTS
 
-ROOT = Path(__file__).parent.parent
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
     for path in sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])

@@ -7,13 +7,11 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, TargetWeights, bars, both_loops, rows, trade
+from helpers import FILL, NAN, A, B, TargetWeights, bars, both_loops, rows, trade
 from numba.core.datamodel import default_manager
 from numba.extending import is_jitted
 
 from tidecast import TidecastError
-
-FILL = "side quantity price"
 
 
 @both_loops

@@ -5,11 +5,10 @@ import datetime as dt
 import backtrader as bt
 import pandas as pd
 import pytest
-from helpers import NAN, A, bars, both_loops, candles, rows, script, table, trade
+from helpers import FILL, NAN, A, bars, both_loops, candles, rows, script, table, trade
 
 from tidecast import Weights
 
-FILL = "side quantity price"
 US = "AAPL"
 MARKET, LIMIT, STOP, STOP_LIMIT = bt.Order.Market, bt.Order.Limit, bt.Order.Stop, bt.Order.StopLimit
 START = (99, 101, 98, 100)

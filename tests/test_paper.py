@@ -26,10 +26,7 @@ from tidecast.cli import app
 from tidecast.workflows.paper.corrections import record_fill
 from tidecast.workflows.paper.daily import paper_step
 
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def evening(day):

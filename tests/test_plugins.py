@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import torch
-from helpers import examples_of, random_walk
+from helpers import ROOT, examples_of, random_walk
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -21,14 +21,12 @@ import tidecast as tc
 from tidecast.cli import app
 from tidecast.models.plugins import TorchModule
 
-ROOT = Path(__file__).parent.parent
 BARS = random_walk(0, 800, carry=0.3)
 SHORT = {"epochs": 2, "seeds": 1, "refit": "never"}
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def project(in_a_new_folder):
     BARS.to_csv("bars.csv", index=False)
     Path("config.toml").write_text('[data]\nbars = "bars.csv"\n[training]\nseeds = 1\nrefit = "never"')
 

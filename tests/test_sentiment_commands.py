@@ -15,10 +15,7 @@ from tidecast.models.sentiment import builtin, load
 
 MODEL = "sentiment.safetensors"
 
-
-@pytest.fixture(autouse=True)
-def in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def news(*words, fails=False):

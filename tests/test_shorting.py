@@ -1,10 +1,8 @@
 import pandas as pd
 import pytest
-from helpers import NAN, A, bars, both_loops, rows, table, trade
+from helpers import FILL, NAN, A, bars, both_loops, rows, table, trade
 
 from tidecast import LongShort, TidecastError
-
-FILL = "side quantity price"
 
 
 @both_loops

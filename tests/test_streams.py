@@ -27,10 +27,7 @@ from tidecast.workflows.paper.publishing import publish, replay
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and file size limits")
 
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 @pytest.fixture

@@ -24,10 +24,7 @@ HOSTILE = MARKUP + "\x1b]0;title\x07\r=2+2"
 FILE = "=1+1 &lt; [red]"  # as much as Windows allows
 BARS = simulate(4, 400).bars
 
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def cells_in(folder):
