@@ -55,12 +55,8 @@ class Attentive(Recurrent):
         import torch
 
         from tidecast.models.nets.dense import ages
-        from tidecast.models.nets.torch_learner import seeded
 
-        with seeded(0):
-            objective = self.objective(windows.width)
-        objective.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        net = objective.net
+        net = self.restored(weights, windows.width).net
         with torch.no_grad():
             states, _ = net.cell(net.entry(torch.from_numpy(windows.batch())))
             scores = net.attention.query(torch.tanh(net.attention.keys(states))) - self.recency * ages(states).log()

@@ -78,14 +78,21 @@ class Net(Model):
     def predict(self, weights: Weights, windows: Windows) -> Floats:
         if windows.device == "cpu" and (program := self.program(windows.width)):
             return KernelLearner(program, weights).predict(windows)[0]
+        from tidecast.models.nets.torch_learner import TorchLearner
+
+        objective = self.restored(weights, windows.width)
+        return TorchLearner([objective], windows.features, windows.device).predict(windows)[0]
+
+    def restored(self, weights: Weights, features: int) -> Any:
+        """The objective, with a fit's weights."""
         import torch
 
-        from tidecast.models.nets.torch_learner import TorchLearner, seeded
+        from tidecast.models.nets.torch_learner import seeded
 
         with seeded(0):
-            objective = self.objective(windows.width)
+            objective = self.objective(features)
         objective.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        return TorchLearner([objective], windows.features, windows.device).predict(windows)[0]
+        return objective
 
     def program(self, features: int) -> Program | None:
         """None if the module does something that no kernel stands in for."""
