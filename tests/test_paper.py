@@ -324,3 +324,29 @@ def test_orders_are_printed_though_the_notification_fails_and_are_sent_by_the_ne
     assert (failed.exit_code, mended.exit_code, len(heard)) == (1, 0, 1)
     assert "BUY 50,000" in failed.output
     assert "BUY 50,000" in heard[0]
+
+
+def test_a_bonus_issue_that_the_data_lacks_is_not_booked_as_a_loss():
+    frame = bars([14] * 7 + [10, 10])
+    config = config_for(frame, {A: [NAN] * 5 + [0.7]})
+    *_, held_up = daily(config, frame["date"][5:8].tolist())
+    assert "600000.SH jumps on 2024-01-17" in held_up.late
+    assert any("jumps on 2024-01-17" in note for note in tc.backtest(config).evaluation.notes)
+    config["data"]["actions"] = table("symbol ex_date transfer", (A, "2024-01-17", 0.4))
+    (mended,) = daily(config, ["2024-01-18"])
+    assert (mended.late, query("SELECT SUM(shares) / 1e6 FROM entries")) == (None, [(700,)])
+
+
+def test_less_than_a_lot_is_no_order_and_a_mistyped_fill_is_refused():
+    frame = pd.concat([bars([10], A), bars([1000], B)])
+    decision = tc.paper_step(config_for(frame, {A: [0.5], B: [0.5]}), "account", now="2024-01-08T18:00").latest
+    assert [[each["symbol"] for each in orders] for orders in (decision.orders, decision.impossible)] == [[A], [B]]
+    with pytest.raises(tc.TidecastError, match="was for 500 shares, not 5,000"):
+        record_fill("account", 1, 5000, 10)
+
+
+def test_loading_a_script_for_its_strategy_does_not_trade():
+    Path("daily.py").write_text("import tidecast\ndef decide(*_): pass\ntidecast.paper_step({}, 'account')")
+    with pytest.raises(tc.TidecastError, match=r"daily\.py, line 3: .* would trade the account"):
+        tc.backtest(config_for(bars([10, 10]), {A: [1]}, "daily.py:decide"))
+    assert not Path("account").exists()

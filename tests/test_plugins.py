@@ -1,8 +1,10 @@
 """Users' own models, and saved ones."""
 
+import importlib
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from typer.testing import CliRunner
 import tidecast as tc
 from tidecast.cli import app
 from tidecast.models.plugins import TorchModule
+from tidecast.usercode import fingerprint
 
 BARS = random_walk(0, 800, carry=0.3)
 SHORT = {"epochs": 2, "seeds": 1, "refit": "never"}
@@ -179,3 +182,18 @@ def test_a_file_that_is_no_saved_model_or_a_later_one_is_refused():
     safetensors.numpy.save_file({}, "model.safetensors", {"tidecast": json.dumps({"format_version": 99})})
     with pytest.raises(tc.TidecastError, match="later Tidecast"):
         tc.backtest(saved())
+
+
+def test_a_fit_is_known_by_the_code_in_memory_and_not_only_on_disk(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = "LAG = 1\nclass Net:\n    def forward(self, x): return x[LAG] * {}\n"
+    (tmp_path / "edited.py").write_text(source.format(2))
+    module = importlib.import_module("edited")
+    (tmp_path / "edited.py").write_text(source.format(3))
+    stale = fingerprint(module.Net, module.Net)
+    fresh = fingerprint(importlib.reload(module).Net, module.Net)
+    assert fingerprint(importlib.reload(module).Net, module.Net) == fresh != stale
+    module.LAG = 2
+    assert fingerprint(module.Net, module.Net) != fresh
+    del sys.modules["edited"]

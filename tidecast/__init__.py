@@ -16,6 +16,7 @@ _HOMES = {
     **{name: f"workflows.experiments.{name}" for name in ("compare", "sweep", "audit")},
     "paper_step": "workflows.paper.daily",
     "paper_run": "workflows.paper.live",
+    "verify": "workflows.account.verify",
     "Result": "workflows.result",
     "TidecastError": "errors",
     "simulate": "feeds.simulated",

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import inspect
+import json
 import pkgutil
 import re
 import sys
@@ -10,6 +11,7 @@ import sysconfig
 import traceback
 import uuid
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tidecast.errors import TidecastError, suggest
@@ -18,6 +20,7 @@ LIBRARIES = [
     Path(__file__).parent,
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
 ]
+LOADING: list[Path] = []
 LOADED: set[str] = set()  # users' files, whose objects may be of a library's class
 
 
@@ -50,12 +53,46 @@ def fingerprint(value: Any, maker: Any) -> str:
     folders = {
         Path(file).parent for file in [getattr(module, "__file__", None), *LOADED] if file and not is_library(file)
     }
-    files = {getattr(loaded, "__file__", None) for loaded in list(sys.modules.values())} if folders else set()
-    for file in sorted(file for file in files if isinstance(file, str) and not is_library(file)):
-        if folders & set(Path(file).parents) and Path(file).is_file():
-            digest.update(Path(file).read_bytes())
+    parts = set()
+    for loaded in list(sys.modules.values()) if folders else ():
+        file = getattr(loaded, "__file__", None)
+        if (
+            isinstance(file, str)
+            and not is_library(file)
+            and folders & set(Path(file).parents)
+            and Path(file).is_file()
+        ):
+            parts |= {Path(file).read_bytes(), as_loaded(loaded)}
+    digest.update(b"".join(sorted(parts)))
     library = sys.modules.get(getattr(module, "__name__", "").partition(".")[0])
     return f"{digest.hexdigest()} {getattr(library, '__version__', '')}"
+
+
+def as_loaded(module: ModuleType) -> bytes:
+    """Its code and the plain values that this reads, as they are in memory: the file may have been edited since."""
+    own = [thing for thing in vars(module).values() if getattr(thing, "__module__", None) == module.__name__]
+    attributes = [pair for thing in own if isinstance(thing, type) for pair in vars(thing).items()]
+    members = [member for name, member in attributes if inspect.isfunction(member) or not name.startswith("_")]
+    functions = [getattr(thing, "__wrapped__", thing) for thing in own + members]
+    functions = [function for function in functions if inspect.isfunction(function)]
+    codes = [function.__code__ for function in functions]
+    for code in codes:  # which grows
+        codes += filter(inspect.iscode, code.co_consts)
+    values = [value for code in codes for value in (*code.co_consts, *map(vars(module).get, code.co_names))]
+    values += members + [function.__defaults__ for function in functions]
+    plain = [value for value in values if isinstance(value, int | float | str | tuple | dict)]
+    try:
+        text = json.dumps([plain, [code.co_names for code in codes]], default=lambda _: None, skipkeys=True)
+    except ValueError:  # one holds itself
+        text = uuid.uuid4().hex
+    return text.encode() + b"".join(code.co_code for code in codes)
+
+
+def check_not_loading(doing: str) -> None:
+    if LOADING:
+        raise TidecastError(
+            f'loading this file for its classes would {doing}. Put that under if __name__ == "__main__":'
+        )
 
 
 def load_class(reference: str) -> Any:
@@ -79,6 +116,7 @@ def load_class(reference: str) -> Any:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     LOADED.add(str(path))
     sys.path.insert(0, str(path.parent))
+    LOADING.append(path)
     try:
         # From the source: cached bytecode would miss an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -86,6 +124,7 @@ def load_class(reference: str) -> Any:
         raise TidecastError(describe_failure(error)) from error
     finally:
         sys.path.remove(str(path.parent))
+        LOADING.remove(path)
     if name not in vars(module):
         classes = [key for key, value in vars(module).items() if callable(value)]
         raise TidecastError(f"{path} defines no {name}. {suggest(name, classes) if classes else 'Add it.'}")

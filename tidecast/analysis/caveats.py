@@ -4,7 +4,7 @@ import numpy as np
 
 from tidecast.analysis.accuracy import Accuracy
 from tidecast.errors import some
-from tidecast.market.panel import SUSPECT_JUMP, Panel
+from tidecast.market.panel import Panel
 
 SUSPECT_IC = 0.15
 
@@ -34,12 +34,15 @@ def data_caveats(panel: Panel, first: int) -> list[str]:
             f"On {late:,} of {panel.traded[first + 1 :].sum():,} bars the open is missing or merely follows the "
             "previous close. There, fills and labels use the next close."
         )
-    adjusted = panel.adjusted_close
-    days, columns = np.nonzero(np.abs(np.log(adjusted[first + 1 :] / adjusted[first:-1])) > np.log(SUSPECT_JUMP))
-    if len(days):
+    if jumps := [(bar, symbol) for bar, symbol in panel.jumps if bar > first]:
         notes.append(
-            f"{symbols[columns[0]]} jumps on {panel.dates[first + 1 + days[0]]} as if by a split or a wrong price "
-            f"(such jumps in all: {len(days)}). Check the data."
+            f"{jumps[0][1]} jumps on {panel.dates[jumps[0][0]]} as if by a split or a wrong price (such jumps in all: "
+            f"{len(jumps)}), which distorts the strategy and its benchmark alike. Check the data, or give data.actions."
+        )
+    if len(symbols) > 1 and panel.members.all() and not panel.simulated:
+        notes.append(
+            "The symbols are taken as given. If they were picked with hindsight, as an index's present members are, "
+            "the returns flatter. To trade the members of each day, give data.members."
         )
     return notes
 

@@ -122,14 +122,17 @@ class Standings(Dossier):
                 "After costs",
                 f"Every model has a forecast on the same {self.stock_days:,} stock-days, and the same strategy and "
                 f"costs. Variants tried, which the verdicts allow for: {self.variants_tried:,}. "
-                "models.csv has more figures.",
+                "Rank IC is how well a forecast ordered the returns that followed: 0 is chance. naive forecasts no "
+                "change, and reversal the opposite of the recent move. A verdict is profitable only if the forecast "
+                "beats chance, and its gain beats both luck and its exposure to the market.",
                 Figures(tuple(heading for heading, _ in COLUMNS.values()), figures),
                 {"growth": self.growth_chart()},
             ),
             Part(
                 f"Against {leader}",
-                "Paired 95% intervals, day by day; pairs.csv has every pair. The last two columns are the 95% model "
-                "confidence sets, with their p-values. Unlike the intervals, they allow for the number of models.",
+                "Paired 95% intervals, day by day: one that spans 0 could be luck. The last two columns say whether a "
+                "model may be the best, by the 95% model confidence sets, with their p-values. Unlike the intervals, "
+                "these allow for the number of models.",
                 Figures(("Model", "Return a year", "Rank IC", "Best return?", "Best IC?"), tests),
                 {"accuracy": self.accuracy_chart()},
             ),

@@ -41,7 +41,7 @@ def step(
         typer.Option(parser=clock, metavar="TIME", help="In place of the clock. Without a zone, it is the exchange's."),
     ] = None,
     accept_missing: Annotated[
-        bool, typer.Option("--accept-missing", help="Take symbols without a bar for suspended, and not for late.")
+        bool, typer.Option("--accept-missing", help="Take missing bars for suspensions, and jumps for real.")
     ] = False,
     overrides: Overrides = None,
 ) -> None:

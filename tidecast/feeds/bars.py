@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow
 
 from tidecast.errors import TidecastError
@@ -10,6 +11,7 @@ from tidecast.feeds.factors import with_actions, with_references
 from tidecast.feeds.inspection import inspect
 from tidecast.feeds.layout import lay_out
 from tidecast.feeds.members import load_members
+from tidecast.feeds.oddities import check_jumps
 from tidecast.feeds.rows import Rows
 from tidecast.feeds.settings import Data
 from tidecast.market.panel import Panel
@@ -19,6 +21,7 @@ from tidecast.market.rules import Rulebook
 def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
     found = inspect(data)
     refuse_faults(found.rows)
+    check_jumps(found.rows, found.bars, found.bases)
     panel = lay_out(found, data, rules or Rulebook())
     if data.actions is not None:
         declared, undeclared = load_actions(data.actions, panel)
@@ -27,7 +30,15 @@ def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
         members, absent = load_members(data.members, panel)
         panel = replace(panel, members=members, notes=panel.notes + absent)
     pyarrow.default_memory_pool().release_unused()  # or it keeps as much as the files took
-    return with_references(panel)
+    return with_references(replace(panel, jumps=jumps_in(found.rows, panel)))
+
+
+def jumps_in(rows: Rows, panel: Panel) -> tuple[tuple[int, str], ...]:
+    """Those that no row of the actions explains."""
+    found = [row for finding in rows.findings if finding.kind == "jump" for row in finding.rows]
+    bars, symbols = np.searchsorted(panel.dates, rows.moments[found]).tolist(), panel.symbols
+    declared = {(bar, symbols[column]) for bar, column in panel.declared[["bar", "column"]].tolist()}
+    return tuple(sorted(set(zip(bars, map(rows.symbol, found), strict=True)) - declared))
 
 
 def refuse_faults(rows: Rows) -> None:

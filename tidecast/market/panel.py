@@ -52,6 +52,7 @@ class Panel:
     extras: dict[str, Floats] = field(default_factory=dict)  # the user's own columns
     sentiment: Floats | None = None  # of the news that each bar's decision is the first to see; NaN where none
     notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
+    jumps: tuple[tuple[int, str], ...] = ()  # the bar and symbol of each move like a split's, with no ex-date
     adjusted: frozenset[str] = frozenset()  # the symbols whose prices are known not to be raw
 
     @property

@@ -14,6 +14,9 @@ FAR = 1.5  # times the last close: more likely a slip of the finger than a fill
 # An exit may be placed and filled within one bar, and then has only entries.
 ORDER = """SELECT time, symbol, side FROM orders WHERE id = ?1
     UNION ALL SELECT '', symbol, side FROM entries WHERE "order" = ?1"""
+MOST_OF_ORDER = 2  # times its quantity; likewise
+ORDERED = """SELECT MAX(quantity) FROM
+    (SELECT quantity FROM orders WHERE id = ?1 UNION ALL SELECT quantity FROM entries WHERE "order" = ?1)"""
 BOOKED = 'SELECT SUM(shares), SUM(cash + tax), MIN(time), TOTAL(shares * price) FROM entries WHERE "order" = ?'
 RECORDED = """SELECT quantity * price FROM recorded WHERE "order" = ? AND outcome = 'booked' ORDER BY id DESC"""
 EX_DATES = 'SELECT 1 FROM entries WHERE symbol = ? AND time > ? AND "order" = 0 AND shares'
@@ -28,6 +31,11 @@ def record_fill(
     with open_journal(Path(account)) as journal, journal.transaction():
         if not (0 < order < 2**62 and journal.run(ORDER, order)):
             raise TidecastError(f"The account has no order {order}. Its number is in the first column of the orders.")
+        ordered = journal.value(ORDERED, order) / SHARE
+        if quantity > MOST_OF_ORDER * ordered:
+            raise TidecastError(
+                f"Order {order} was for {ordered:,.12g} shares, not {quantity:,.12g}. Check the figure."
+            )
         row = order, round(quantity * SHARE), price or 0, None if fees is None else round(fees * UNIT)
         journal.add("recorded", ["order", "quantity", "price", "fees"], [row])
 

@@ -15,11 +15,12 @@ from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Clock
 from tidecast.feeds.streams.telling import tell_bar
 from tidecast.market.rules import SESSIONS
+from tidecast.usercode import check_not_loading
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.paper.follower import Follower
 from tidecast.workflows.paper.newsroom import file_headlines
 from tidecast.workflows.paper.outbox import deliver, notify, title_of, write_health, write_orders
-from tidecast.workflows.paper.polling import Poll, complete_bars, poll, revisions
+from tidecast.workflows.paper.polling import Poll, before_a_jump, complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import SECRETS
 from tidecast.workflows.paper.trader import Decision, Trader
 
@@ -40,6 +41,7 @@ def open_trader(
     config: Settings, account: str | os.PathLike[str], overrides: Sequence[str], wait: float
 ) -> Iterator[Trader]:
     """Any failure is notified, even one in the config itself."""
+    check_not_loading("trade the account")
     folder, urls = Path(account), os.environ.get(SECRETS["notify"], "").split()
     try:
         settings, _ = load_config(config, overrides)
@@ -62,6 +64,8 @@ def catch_up(
     trader, journal, panel = follower.trader, follower.journal, seen.panel
     follower.source, rescaled = panel, np.ones(len(panel.symbols))
     bars = complete_bars(seen, trader.last, accept_missing)
+    if trader.started and not accept_missing:
+        bars = before_a_jump(seen, bars, trader.exposed)
     if seen.late and not trader.started:
         return
     with journal.transaction():
@@ -88,10 +92,11 @@ def paper_step(
     config: Settings,
     account: str | os.PathLike[str],
     overrides: Sequence[str] = (),
-    now: datetime | None = None,
+    now: datetime | str | None = None,
     accept_missing: bool = False,
 ) -> Step:
     """`now` stands in for the clock. Without a zone, it is the exchange's."""
+    now = datetime.fromisoformat(now) if isinstance(now, str) else now
     with open_trader(config, account, overrides, WAIT) as trader:
         journal, urls = trader.journal, trader.settings.paper.notify
         if now and not now.tzinfo:

@@ -28,6 +28,7 @@ def in_words(decision: Decision) -> str:
         [
             head + marks.get(decision.delivery, "") * bool(decision.orders or decision.delivery == "provisional"),
             *map(line, decision.orders),
+            *(f"Cannot {each['side']} {each['symbol']}: {each['reason']}" for each in decision.impossible),
         ]
     )
 

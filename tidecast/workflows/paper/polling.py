@@ -90,6 +90,18 @@ def complete_bars(seen: Poll, after: datetime | None, accept_missing: bool = Fal
     return range(first if after else stop - 1, stop)
 
 
+def before_a_jump(seen: Poll, bars: range, held: set[str]) -> range:
+    """A bonus issue that the data does not tell of would be booked as a loss, for good. So that bar counts as late."""
+    for bar, symbol in sorted(seen.panel.jumps):
+        if bar in bars and symbol in held:
+            seen.late = (
+                f"{symbol} jumps on {seen.panel.dates[bar]} as if by a split, and the data has no ex-date. Add it to "
+                "data.actions. If the price is right, run `tidecast paper step` once with --accept-missing."
+            )
+            return range(bars.start, bar)
+    return bars
+
+
 def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
     """By what the source has divided each symbol's past, as for a split; and what else it has changed."""
     rows = np.flatnonzero(np.isin(source.dates, ours.dates))

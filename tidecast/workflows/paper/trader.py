@@ -1,7 +1,7 @@
 """A paper account's two moves: to settle a bar, and to decide after it. The caller commits them."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +39,7 @@ class Decision:
     cash: float
     equity: float
     ends_day: bool
+    impossible: Sequence[dict[str, Any]] = ()  # orders of which not one lot could be traded
 
 
 class Trader:
@@ -62,6 +63,11 @@ class Trader:
     @property
     def last(self) -> datetime | None:
         return self.history.last if self.started else None
+
+    @property
+    def exposed(self) -> set[str]:
+        """The symbols that it holds, or has orders for."""
+        return set(self.journal.fact("books")["positions"])
 
     def adopt(self, source: Panel, before: datetime | None = None) -> None:
         """The settings and the source's facts, which count from the next move."""
@@ -137,7 +143,8 @@ class Trader:
 
         cash, equity, _ = office.balances[-1].tolist()
         time, orders = str(panel.dates[-1]), slips(office, scores, targets)
-        decision = Decision(time, delivery, orders, cash / UNIT, equity / UNIT, bool(panel.ends_day[-1]))
+        possible, impossible = ([order for order in orders if (order["quantity"] > 0) == can] for can in (True, False))
+        decision = Decision(time, delivery, possible, cash / UNIT, equity / UNIT, bool(panel.ends_day[-1]), impossible)
         fit = self.forecaster.edition and self.forecaster.edition.fits.get("plain")
         until = fit.until.isoformat() if fit else None
         self.journal.run("UPDATE steps SET delivery = ?, trained_until = ? WHERE time = ?", delivery, until, time)
