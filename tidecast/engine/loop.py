@@ -61,15 +61,11 @@ def take_turn(desk: Desk, targets: Floats) -> float:
 def run_bars_from_python(policy: Policy, office: Office, desk: Desk) -> None:
     """With one compiled call a bar, which hands back no arrays: each of those would cost more than the bar."""
     scores, holdings, (memory, symbols, _, prices, _, commission, least) = brief(desk)
-    turn, costs, columns = direct(take_turn, desk, scores), list(office.schedule.round_trips()), columns_of(office)
+    turn, costs, columns = direct(take_turn, desk, scores), list(office.schedule.round_trips()), office.panel.columns
     span = slice(office.first, -1)
     for date, era in zip(office.panel.dates[span].astype("M8[s]"), office.schedule.eras[span].tolist(), strict=True):
         state = tuple.__new__(State, (memory, symbols, date, prices.copy(), costs[era], commission, least))
         least = turn(desk, consult(policy, scores, holdings, state, columns))
-
-
-def columns_of(office: Office) -> dict[str, int]:
-    return {symbol: column for column, symbol in enumerate(office.panel.symbols)}
 
 
 def checked(decide: Any) -> Any:
@@ -84,7 +80,7 @@ def checked(decide: Any) -> Any:
 
 def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], None]:
     """Makes one decision from Python at each call."""
-    desk, columns = open_desk(office, forecasts, policy), columns_of(office)
+    desk, columns = open_desk(office, forecasts, policy), office.panel.columns
 
     def step() -> None:
         scores, holdings, state = brief(desk)

@@ -60,6 +60,10 @@ class Panel:
         return [instrument.symbol for instrument in self.instruments]
 
     @property
+    def columns(self) -> dict[str, int]:
+        return {symbol: column for column, symbol in enumerate(self.symbols)}
+
+    @property
     def market(self) -> Market:
         return self.instruments[0].market
 

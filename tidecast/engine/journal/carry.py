@@ -63,7 +63,7 @@ def carried(office: Office) -> dict[str, Any]:
 
 def reopen(panel: Panel, account: Account, bar: int, ledger: Ledger, carry: dict[str, Any]) -> Office:
     """At the close of `bar`, the last that was settled."""
-    columns = {symbol: column for column, symbol in enumerate(panel.symbols)}
+    columns = panel.columns
     positions, lots = np.zeros(len(columns), POSITION), np.zeros(1, LOT).tolist()
     positions["shares"] = [ledger.shares.get(symbol, 0) for symbol in columns]
     for symbol, held in carry["positions"].items():

@@ -23,6 +23,10 @@ APPLICATION_ID = 0x54434A4C
 NAME = "journal.sqlite"
 
 
+class InUse(TidecastError):
+    """Which is no failure of the account itself."""
+
+
 class Journal:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder, self.connection = folder, connection
@@ -109,7 +113,7 @@ def open_journal(folder: Path, wait: float | None = None) -> Iterator[Journal]:
             prepare(connection, path, wait is not None)
             yield Journal(folder, connection)
     except Timeout:
-        raise TidecastError(f"Another process is trading {folder}. Stop it, or wait for it.") from None
+        raise InUse(f"Another process is trading {folder}. Stop it, or wait for it.") from None
     except (sqlite3.Error, zlib.error) as error:
         raise TidecastError(f"{path}: {error}. Its finished steps stand. Clear the cause, and run again.") from error
 

@@ -15,7 +15,7 @@ from tidecast.engine.journal.store import Journal
 from tidecast.engine.money import SHARE, UNIT, worth
 from tidecast.workflows.paper.history import latest
 from tidecast.workflows.paper.outbox import HEALTH, in_words
-from tidecast.workflows.paper.trader import Decision
+from tidecast.workflows.paper.trader import last_decision
 
 GRACE = 60  # seconds, by which a heartbeat may be late
 MOST_NOTICES, MOST_HEADLINES, MOST_POINTS = 5, 30, 1500
@@ -72,7 +72,7 @@ class Watch:
                 | {"value": value / UNIT, "gain": (value - worth(units, entry)) / UNIT}
             )
         owed = sum(amount for day, amount in self.owed if day > last[:10])
-        decision = Decision(**journal.fact("decision")) if delivery else None
+        decision = last_decision(journal) if delivery else None
         scored, forecasts = last_forecasts(journal, names)
         return Status(
             account=journal.folder.resolve().name,

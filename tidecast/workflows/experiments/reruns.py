@@ -68,7 +68,7 @@ class Run:
 
 
 def overheard(strategy: UserStrategy, panel: Panel, asked: list[Change]) -> UserStrategy:
-    policy, columns = strategy.policy(len(panel.symbols)), {name: place for place, name in enumerate(panel.symbols)}
+    policy, columns = strategy.policy(len(panel.symbols)), panel.columns
 
     def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
         targets = as_targets(policy.decide(forecasts, holdings, state._replace(memory=policy.memory)), columns)

@@ -11,12 +11,10 @@ from tidecast.engine.slips import correct, fees_on
 from tidecast.errors import TidecastError
 
 FAR = 1.5  # times the last close: more likely a slip of the finger than a fill
-# An exit may be placed and filled within one bar, and then has only entries.
-ORDER = """SELECT time, symbol, side FROM orders WHERE id = ?1
-    UNION ALL SELECT '', symbol, side FROM entries WHERE "order" = ?1"""
 MOST_OF_ORDER = 2  # times its quantity; likewise
-ORDERED = """SELECT MAX(quantity) FROM
-    (SELECT quantity FROM orders WHERE id = ?1 UNION ALL SELECT quantity FROM entries WHERE "order" = ?1)"""
+# An exit may be placed and filled within one bar, and then has only entries.
+ORDER = """SELECT time, symbol, side, quantity FROM orders WHERE id = ?1
+    UNION ALL SELECT '', symbol, side, quantity FROM entries WHERE "order" = ?1"""
 BOOKED = 'SELECT SUM(shares), SUM(cash + tax), MIN(time), TOTAL(shares * price) FROM entries WHERE "order" = ?'
 RECORDED = """SELECT quantity * price FROM recorded WHERE "order" = ? AND outcome = 'booked' ORDER BY id DESC"""
 EX_DATES = 'SELECT 1 FROM entries WHERE symbol = ? AND time > ? AND "order" = 0 AND shares'
@@ -29,9 +27,9 @@ def record_fill(
     if not all(0 <= figure < 1e11 for figure in (quantity, price or 0, fees or 0)) or (quantity and not price):
         raise TidecastError("Give the shares that filled and their price, or 0 shares if none did.")
     with open_journal(Path(account)) as journal, journal.transaction():
-        if not (0 < order < 2**62 and journal.run(ORDER, order)):
+        if not (0 < order < 2**62 and (rows := journal.run(ORDER, order))):
             raise TidecastError(f"The account has no order {order}. Its number is in the first column of the orders.")
-        ordered = journal.value(ORDERED, order) / SHARE
+        ordered = max(size for *_, size in rows) / SHARE
         if quantity > MOST_OF_ORDER * ordered:
             raise TidecastError(
                 f"Order {order} was for {ordered:,.12g} shares, not {quantity:,.12g}. Check the figure."
@@ -45,7 +43,7 @@ def apply_recorded(journal: Journal, office: Office) -> bool:
     panel = office.panel
     waiting = journal.run('SELECT id, "order", quantity, price, fees FROM recorded WHERE outcome IS NULL ORDER BY id')
     for number, order, quantity, price, fees in waiting:
-        placed, symbol, side = journal.run(ORDER, order)[0]
+        placed, symbol, side, _ = journal.run(ORDER, order)[0]
         if placed == str(panel.dates[-1]):
             continue
         column = panel.symbols.index(symbol)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tidecast.engine.journal.store import open_journal
+from tidecast.engine.journal.store import InUse, open_journal
 from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Clock
 from tidecast.feeds.streams.telling import tell_bar
@@ -22,7 +22,7 @@ from tidecast.workflows.paper.newsroom import file_headlines
 from tidecast.workflows.paper.outbox import deliver, notify, title_of, write_health, write_orders
 from tidecast.workflows.paper.polling import Poll, before_a_jump, complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import SECRETS
-from tidecast.workflows.paper.trader import Decision, Trader
+from tidecast.workflows.paper.trader import Decision, Trader, last_decision
 
 WAIT = 600  # seconds, for another step on the same account
 
@@ -50,7 +50,7 @@ def open_trader(
             yield trader
     except Exception as error:
         with suppress(OSError):
-            if not str(error).startswith("Another process"):
+            if not isinstance(error, InUse):
                 write_health(folder, "failed", str(error))
         with suppress(TidecastError):
             notify(urls, title_of(folder), f"Failed: {error}")
@@ -108,7 +108,7 @@ def paper_step(
         follower = Follower(trader, seen.panel, WAIT, now)
         decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble
         write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
-        latest, undelivered = Decision(**stored) if (stored := journal.fact("decision")) else None, None
+        latest, undelivered = last_decision(journal), None
         if trader.undecided:
             with journal.transaction(keep=False):
                 latest = trader.decide("provisional")

@@ -32,9 +32,9 @@ def past_scores(journal: Journal, panel: Panel) -> Floats:
 class Decider:
     """For one list of symbols."""
 
-    def __init__(self, settings: Config, journal: Journal, symbols: list[str]) -> None:
-        self.settings, self.journal, self.symbols = settings, journal, symbols
-        self.columns = {symbol: column for column, symbol in enumerate(symbols)}
+    def __init__(self, settings: Config, journal: Journal, panel: Panel) -> None:
+        self.settings, self.journal, self.columns = settings, journal, panel.columns
+        self.symbols = symbols = panel.symbols
         self.running: Running | None = None
         if is_native(settings.strategy):
             self.policy = Policy(print, np.zeros(0), Overlays.model_validate({}))  # never asked

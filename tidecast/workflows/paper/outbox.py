@@ -14,7 +14,7 @@ from tidecast.engine.journal.store import Journal
 from tidecast.engine.slips import as_frame
 from tidecast.errors import TidecastError, needing
 from tidecast.folders import write_whole
-from tidecast.workflows.paper.trader import Decision
+from tidecast.workflows.paper.trader import Decision, last_decision
 
 ORDERS, HEALTH = "next_orders.csv", "health.json"
 
@@ -70,8 +70,7 @@ def notify(urls: Sequence[str], title: str, body: str) -> None:
 
 def deliver(journal: Journal, urls: Sequence[str]) -> None:
     """The last decision and any new notices. A crash may send them twice, but never loses them."""
-    stored, sent = journal.fact("decision"), journal.fact("notified") or {}
-    decision = Decision(**stored) if stored else None
+    decision, sent = last_decision(journal), journal.fact("notified") or {}
     if decision and decision.time != sent.get("time"):
         write_orders(journal.folder, decision)
     notices = journal.run("SELECT rowid, kind, text FROM notices WHERE rowid > ?", sent.get("notice", 0))

@@ -42,6 +42,11 @@ class Decision:
     impossible: Sequence[dict[str, Any]] = ()  # orders of which not one lot could be traded
 
 
+def last_decision(journal: Journal) -> Decision | None:
+    stored = journal.fact("decision")
+    return Decision(**stored) if stored else None
+
+
 class Trader:
     """If a move fails or is rolled back, it no longer matches its journal, and a new one is needed."""
 
@@ -57,6 +62,7 @@ class Trader:
         self.decider: Decider | None = None
         self.office: Office | None = None  # at the last bar's close
         self.settled = np.zeros(0, ENTRY)  # its entries
+        self.seen = 0  # how many of the office's entries the journal has
         last = journal.run("SELECT delivery FROM steps ORDER BY time DESC LIMIT 1")
         self.started, self.undecided = bool(last), last == [(None,)]
 
@@ -137,7 +143,7 @@ class Trader:
         office = self.office if self.office and not is_native(settings.strategy) else self.reopen(len(panel.dates) - 1)
         if not self.decider or self.decider.symbols != panel.symbols:
             self.close()
-            self.decider = Decider(settings, self.journal, panel.symbols)
+            self.decider = Decider(settings, self.journal, panel)
         targets = self.decider.decide(office, scores, self.settled)
         self.record(office, after_decision=True)
 
