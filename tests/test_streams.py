@@ -245,7 +245,9 @@ def test_ctrl_c_stops_the_readmes_replay_cleanly():
     command = [sys.executable, "-m", "tidecast"]
     subprocess.run([*command, "init"], check=True)
     loop = [*command, "paper", "run", "--replay", "--set", "model.name=ridge"]
-    with subprocess.Popen(loop, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    # A shell starts a background job, such as these tests, with Ctrl-C ignored.
+    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(loop, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **heed) as process:
         wait_for(lambda: "BUY" in process.stdout.readline() or process.poll() is not None)
         process.send_signal(signal.SIGINT)
         assert (process.stdout.read().splitlines()[-1], process.wait()) == ("Stopped.", 0)
