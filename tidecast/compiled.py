@@ -43,6 +43,11 @@ def lean(function: Function) -> Function:
     return compiled(_nrt=False, no_cfunc_wrapper=True)(function)
 
 
+def inlined(function: Function) -> Function:
+    """Lean, and copied into its callers: for what runs on every bar. Each copy adds to the time spent compiling."""
+    return compiled(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(function)
+
+
 def direct(function: Function, *like: Any) -> Function:
     """Its machine code for arguments like these. A call to that skips the microseconds spent on finding their types."""
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, like))))

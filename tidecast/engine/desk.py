@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.compiled import compiled, lean
+from tidecast.compiled import compiled, lean, inlined
 from tidecast.engine.blotter import find, place_at_market, withdraw_market_orders
 from tidecast.engine.books import Books, Office
 from tidecast.engine.exits import set_exits
@@ -73,7 +73,7 @@ def brief(desk: Desk) -> tuple[Floats, Floats, State]:
     return desk.shown_scores, desk.shown_holdings, state
 
 
-@lean
+@inlined
 def take_stock(desk: Desk) -> float:
     """Returns the minimum commission, as a share of equity.
 
@@ -82,49 +82,61 @@ def take_stock(desk: Desk) -> float:
     books, scores, holdings, prices = desk.books, desk.scores, desk.holdings, desk.prices
     tape, bar = books.tape, books.bar
     forecasts, adjusted, marks, members = desk.forecasts, desk.adjusted, tape.mark, tape.members
-    equity, scored = max(books.balances[bar].equity, 1) / UNIT, False
+    equity, scored, strays = max(books.balances[bar].equity, 1) / UNIT, False, False
     for column, position in enumerate(books.positions):
-        holdings[column] = position.shares / SHARE * marks[bar, column] / equity
+        shares, member = position.shares, members[bar, column]
+        score = forecasts[bar, column] if shares or (member and not position.delisted) else np.nan
+        scores[column] = desk.shown_scores[column] = score
+        holdings[column] = desk.shown_holdings[column] = shares / SHARE * marks[bar, column] / equity if shares else 0.0
         prices[column] = adjusted[bar, column]
-        eligible = position.shares or (members[bar, column] and not position.delisted)
-        scores[column] = forecasts[bar, column] if eligible else np.nan
-        scored |= not np.isnan(scores[column])
+        scored, strays = scored | (not np.isnan(score)), strays | (not member)
     desk.scored = scored
-    for column in range(len(scores)):
-        if scored and not members[bar, column] and np.isnan(scores[column]):
-            holdings[column] = 0
-        desk.shown_scores[column], desk.shown_holdings[column] = scores[column], holdings[column]
+    for column in range(len(scores) if scored and strays else 0):
+        if not members[bar, column] and np.isnan(scores[column]):
+            holdings[column] = desk.shown_holdings[column] = 0
     if desk.risk.volatility:
         unscale(desk.risk, desk.shown_holdings, adjusted, bar)
     return float(desk.min_commission / equity)
 
 
-@lean
+@inlined
 def act(desk: Desk, answer: Floats) -> None:
     books, scores, targets = desk.books, desk.scores, desk.targets
     tape, bar = books.tape, books.bar
-    equity = max(books.balances[bar].equity, 0) / UNIT
     for column in range(len(targets)):
         if len(answer) != len(targets) or np.isinf(answer[column]):
             raise TidecastError(ONE_EACH)
         targets[column] = answer[column]
     if desk.risk.volatility or desk.risk.max_weight < np.inf:
         limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
-    members, marks = tape.members, tape.mark
     for column, position in enumerate(books.positions):
         target, fresh = targets[column], not np.isnan(scores[column])
-        if position.shares and desk.scored and not (fresh or members[bar, column]):
+        if desk.scored and not (fresh or tape.members[bar, column]) and position.shares:
             target = 0.0  # it has left the index, and nothing would ever sell it
-        if not np.isnan(target):
+        if books.order_count and position.market_order:
+            review(books, column, target, fresh, desk.scored)
+        if not np.isnan(target) and (target or position.shares):
+            aim_for(books, column, target)
+
+
+@lean
+def review(books: Books, column: int, target: float, fresh: bool, scored: bool) -> None:
+    """A target replaces any market order. Without one, what has begun to fill goes on, and what the market blocked
+    gives way to a newer view."""
+    place = find(books, books.positions[column].market_order)
+    if place >= 0:
+        order = books.orders[place]
+        if not np.isnan(target) or (not order.filled and (scored if order.lapses else fresh)):
             withdraw_market_orders(books, column, False)
-            change = change_for(target * equity, marks[bar, column], position.shares, terms_of(tape, bar, column))
-            if change and not position.delisted:
-                place_at_market(books, column, Kind.MARKET.value, change)
-        elif position.market_order and find(books, position.market_order) >= 0:
-            # What has begun to fill goes on. What the market blocked gives way to a newer view.
-            order = books.orders[find(books, position.market_order)]
-            if not order.filled and (desk.scored if order.lapses else fresh):
-                withdraw_market_orders(books, column, False)
+
+
+@lean
+def aim_for(books: Books, column: int, target: float) -> None:
+    tape, bar, position = books.tape, books.bar, books.positions[column]
+    equity = max(books.balances[bar].equity, 0) / UNIT
+    change = change_for(target * equity, tape.mark[bar, column], position.shares, terms_of(tape, bar, column))
+    if change and not position.delisted:
+        place_at_market(books, column, Kind.MARKET.value, change)
 
 
 @lean

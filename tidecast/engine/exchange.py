@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import lean
+from tidecast.compiled import lean, inlined
 from tidecast.engine.blotter import are_rivals, end, follow_links, log, sweep, withdraw_market_orders
 from tidecast.engine.books import Books, working
 from tidecast.engine.exits import call_margin, guard, is_exit
@@ -18,7 +18,7 @@ from tidecast.engine.tape import quote_of, terms_of
 REDUCING, SELLING, BUYING, OUTRANKED = range(4)
 
 
-@lean
+@inlined
 def run_bar(books: Books) -> None:
     """Takes the account from one close to the next."""
     books.bar += 1
@@ -31,8 +31,15 @@ def run_bar(books: Books) -> None:
         apply_action(books, tape.actions[books.next_action])
         books.next_action += 1
 
-    phase = OPEN if books.order_count and plan(books) else MISSED
-    called = False
+    if books.order_count or books.shorting:
+        trade(books)
+    else:
+        mark_to_market(books)
+
+
+@lean
+def trade(books: Books) -> None:
+    phase, called = OPEN if books.order_count and plan(books) else MISSED, False
     while True:
         if phase < MISSED:
             phase = work(books, phase)

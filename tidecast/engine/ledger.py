@@ -1,6 +1,6 @@
 """Cash and shares, and the only code that changes them."""
 
-from tidecast.compiled import lean
+from tidecast.compiled import lean, inlined
 from tidecast.engine.books import Books, new_entry
 from tidecast.engine.money import MAX_UNITS, SHARE, UNIT, worth
 from tidecast.engine.orders import BUY, SELL, Kind
@@ -88,7 +88,7 @@ def book_delisting(books: Books, action: Record) -> None:
     post(books, entry)
 
 
-@lean
+@inlined
 def start_day(books: Books) -> None:
     """Frees yesterday's purchases, and charges for each night on which shares were borrowed."""
     tape, bar = books.tape, books.bar
@@ -101,7 +101,7 @@ def start_day(books: Books) -> None:
             post(books, entry)
 
 
-@lean
+@inlined
 def mark_to_market(books: Books) -> None:
     balance, marks = books.balances[books.bar], books.tape.mark[books.bar]
     net = gross = 0

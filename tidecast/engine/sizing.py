@@ -100,19 +100,21 @@ def affordable(books: Books, order: Record, quantity: int, reason: int) -> Size:
     held = min(closable(order, books.positions[order.column]), quantity)
     lot, step = lots_for(order, terms_of(books.tape, books.bar, order.column))
     # More than this could be neither paid for nor counted.
-    most = held + int(min(MAX_UNITS / order.price * SHARE / UNIT, MAX_UNITS))
-    lack = shortfall(books, order, min(quantity, most), held)
+    asked = min(quantity, held + int(min(MAX_UNITS / order.price * SHARE / UNIT, MAX_UNITS)))
+    lack = shortfall(books, order, asked, held)
     if lack == Reason.FILLED:
         return quantity, reason
-    enough, too_many = 0, (min(quantity, most) - held) // step
-    # The answer is seldom far below the order, so look there first.
-    stride = max(too_many // 64, 1)
+    enough, too_many = 0, (asked - held) // step
+    # Most costs go by the share, so the answer is seldom more than a step from this. Strides double away from it.
+    outlay = worth(asked, order.price) + sum(bill(books, order, asked))
+    middle, stride = int((asked * min(books.cash / max(outlay, 1), 1.0) - held) / step), 1
     while too_many - enough > 1:
-        middle = max((enough + too_many) // 2, too_many - stride)
+        middle = middle if enough < middle < too_many else (enough + too_many) // 2
         if shortfall(books, order, held + middle * step, held) == Reason.FILLED:
-            enough = middle
+            enough, middle = middle, middle + stride
         else:
-            too_many, stride = middle, min(2 * stride, too_many)
+            too_many, middle = middle, middle - stride
+        stride = min(2 * stride, too_many)
     quantity = held + whole_lots(enough * step, lot, step)
     # The minimum commission may be more than a few shares fetch.
     return quantity if quantity and shortfall(books, order, quantity, held) == Reason.FILLED else 0, lack.value

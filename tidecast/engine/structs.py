@@ -81,6 +81,11 @@ def fields_of(context: Any, builder: Any, kind: Any, struct: Any) -> Any:
 @lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def get_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     value = getattr(fields_of(context, builder, kind, struct), name)
+    if isinstance(kind.field_dict[name], types.Array) and not context.enable_nrt:
+        # Without an owner, so that a function which does count references, such as `decide`, has none to count.
+        array = context.make_helper(builder, kind.field_dict[name], value)
+        array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
+        value = array._getvalue()
     return impl_ret_borrowed(context, builder, kind.field_dict[name], value)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.compiled import lean
+from tidecast.compiled import lean, inlined
 from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
 from tidecast.engine.structs import Record, Records, record
@@ -66,7 +66,7 @@ class Quote(NamedTuple):
     blind: bool
 
 
-@lean
+@inlined
 def quote_of(tape: Tape, bar: int, column: int) -> Quote:
     cell = bar, column
     opened, close = tape.open[cell], tape.close[cell]
@@ -74,7 +74,7 @@ def quote_of(tape: Tape, bar: int, column: int) -> Quote:
     return Quote(opened, high, low, close, tape.floor[cell], tape.ceiling[cell], tape.at_close[cell], tape.blind[cell])
 
 
-@lean
+@inlined
 def terms_of(tape: Tape, bar: int, column: int) -> Record:
     return tape.terms[tape.moments[bar].era, tape.groups[column]]
 

@@ -23,14 +23,11 @@ class Threshold(Strategy):
     @staticmethod
     @compiled()
     def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
-        enter, leave = state.memory
-        slots = 0
+        enter, leave, slots = state.memory[0], state.memory[1], 0
         for i in range(len(forecasts)):
             slots += holdings[i] > 0 or not np.isnan(forecasts[i])
-        targets = np.full(len(forecasts), HOLD)
+        targets = forecasts  # written over: a new array would cost more than the rest of the bar
         for i in range(len(forecasts)):
-            if forecasts[i] <= leave:
-                targets[i] = 0
-            elif forecasts[i] > enter and holdings[i] == 0:
-                targets[i] = 1 / slots
+            buys = forecasts[i] > enter and holdings[i] == 0
+            targets[i] = 0 if forecasts[i] <= leave else 1 / slots if buys else HOLD
         return targets

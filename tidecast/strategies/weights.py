@@ -15,4 +15,4 @@ class Weights(Strategy):
     @staticmethod
     @compiled()
     def decide(forecasts: Floats, holdings: Floats, state: State) -> Floats:
-        return forecasts.copy()
+        return forecasts
