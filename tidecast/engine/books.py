@@ -114,8 +114,8 @@ class Office:
             panel, account, first
         )
         self.balances = np.zeros(len(panel.dates), BALANCE)
-        self.balances["cash"] = cash
-        self.balances["equity"] = cash + sum(
+        self.balances["cash"][: first + 1] = cash
+        self.balances["equity"][: first + 1] = cash + sum(
             round(size * price * UNIT / SHARE) for size, price in journal[["shares", "price"]].tolist()
         )
         for bar, amount in owed:

@@ -12,7 +12,7 @@ def check_tradable(panel: Panel, account: Account) -> None:
     check_one_currency(panel)
     check_overrides(panel)
     for instrument, columns in panel.rules.groups(panel.instruments):
-        if not panel.rules.by_day("lot", instrument, panel.days).all():
+        if not panel.rules.by_day("lot", instrument, panel.days[panel.day_starts]).all():
             raise TidecastError(
                 f"{instrument.symbol} needs its board lot, which each Hong Kong issuer sets. Give data.instruments "
                 "a file with the columns symbol and lot, or set rules.lot for every symbol."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.compiled import compiled, lean, inlined
+from tidecast.compiled import compiled, inlined, lean
 from tidecast.engine.blotter import find, place_at_market, withdraw_market_orders
 from tidecast.engine.books import Books, Office
 from tidecast.engine.exits import set_exits
@@ -16,6 +16,7 @@ from tidecast.engine.sizing import tradable
 from tidecast.engine.structs import Record, shared
 from tidecast.engine.tape import terms_of
 from tidecast.errors import TidecastError
+from tidecast.market.moments import in_unit
 from tidecast.market.rules import Dates, Floats
 from tidecast.strategies.contract import SYMBOL, Policy, State
 
@@ -52,10 +53,10 @@ def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats 
         Desk(
             office.books,
             shared(open_risk(panel, overlays, np.zeros(len(panel.symbols)) if wanted is None else wanted)),
-            np.array(forecasts, order="C"),
+            np.require(forecasts, float, ["C", "W"]),
             panel.adjusted_close,
             office.schedule.round_trips(),
-            panel.dates.astype("datetime64[s]"),
+            in_unit(panel.dates, "s"),
             np.array(panel.symbols, SYMBOL),
             policy.memory,
             float(account.commission),
@@ -68,7 +69,7 @@ def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats 
 @compiled(inline="always")
 def brief(desk: Desk) -> tuple[Floats, Floats, State]:
     least, bar = take_stock(desk), desk.books.bar
-    costs = desk.round_trips[desk.books.tape.moments[bar].era]
+    costs = desk.round_trips[desk.books.tape.eras[bar]]
     state = State(desk.memory, desk.symbols, desk.dates[bar], desk.prices, costs, desk.commission, least)
     return desk.shown_scores, desk.shown_holdings, state
 
@@ -82,12 +83,13 @@ def take_stock(desk: Desk) -> float:
     books, scores, holdings, prices = desk.books, desk.scores, desk.holdings, desk.prices
     tape, bar = books.tape, books.bar
     forecasts, adjusted, marks, members = desk.forecasts, desk.adjusted, tape.mark, tape.members
-    equity, scored, strays = max(books.balances[bar].equity, 1) / UNIT, False, False
+    per_unit, scored, strays = UNIT / max(books.balances[bar].equity, 1), False, False
     for column, position in enumerate(books.positions):
         shares, member = position.shares, members[bar, column]
         score = forecasts[bar, column] if shares or (member and not position.delisted) else np.nan
         scores[column] = desk.shown_scores[column] = score
-        holdings[column] = desk.shown_holdings[column] = shares / SHARE * marks[bar, column] / equity if shares else 0.0
+        weight = shares * marks[bar, column] * per_unit / SHARE if shares else 0.0
+        holdings[column] = desk.shown_holdings[column] = weight
         prices[column] = adjusted[bar, column]
         scored, strays = scored | (not np.isnan(score)), strays | (not member)
     desk.scored = scored
@@ -96,7 +98,7 @@ def take_stock(desk: Desk) -> float:
             holdings[column] = desk.shown_holdings[column] = 0
     if desk.risk.volatility:
         unscale(desk.risk, desk.shown_holdings, adjusted, bar)
-    return float(desk.min_commission / equity)
+    return float(desk.min_commission * per_unit)
 
 
 @inlined

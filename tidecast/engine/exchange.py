@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidecast.compiled import lean, inlined
+from tidecast.compiled import inlined, lean
 from tidecast.engine.blotter import are_rivals, end, follow_links, log, sweep, withdraw_market_orders
 from tidecast.engine.books import Books, working
 from tidecast.engine.exits import call_margin, guard, is_exit
@@ -25,7 +25,7 @@ def run_bar(books: Books) -> None:
     tape, bar = books.tape, books.bar
     books.cash += books.balances[bar].arriving
     books.owed -= books.balances[bar].arriving
-    if tape.moments[bar - 1].ends_day:
+    if tape.ends_day[bar - 1]:
         start_day(books)
     while books.next_action < len(tape.actions) and tape.actions[books.next_action].bar <= bar:
         apply_action(books, tape.actions[books.next_action])
@@ -80,7 +80,7 @@ def plan(books: Books) -> bool:
     tape, bar, due = books.tape, books.bar, False
     for order in working(books):
         delisted = books.positions[order.column].delisted
-        if not order.done and (delisted or order.until < tape.moments[bar].second):
+        if not order.done and (delisted or order.until < tape.seconds[bar]):
             end(books, order, Reason.DELISTED.value if delisted else Reason.EXPIRED.value)
     for order in working(books):
         order.phase, order.touched, order.ambiguous = ASLEEP, False, False
@@ -191,7 +191,7 @@ def execute(books: Books, order: Record, phase: int) -> None:
     if reason == Reason.T_PLUS_ONE:
         order.touched = False  # a stop cannot fire on shares that cannot be sold
 
-    over = tape.moments[bar].ends_day and (order.for_day or (order.lapses and not order.filled + quantity))
+    over = tape.ends_day[bar] and (order.for_day or (order.lapses and not order.filled + quantity))
     done = over or order.kind == Kind.MARGIN_CALL or not Reason.NO_TRADE <= reason <= Reason.AMBIGUOUS
     order.ambiguous = reason == Reason.AMBIGUOUS or (order.ambiguous and quantity > 0)
     if not (quantity or done or order.ambiguous or order.touched) and reason == order.obstacle:
@@ -227,7 +227,7 @@ def close_bar(books: Books) -> None:
             continue
         if order.kind <= Kind.CLOSE and order.obstacle:
             books.positions[order.column].market_order = order.id
-        if order.for_day and tape.moments[bar].ends_day:
+        if order.for_day and tape.ends_day[bar]:
             end(books, order, Reason.EXPIRED.value)
         elif order.wakes <= bar and not order.triggered:
             if order.kind in (Kind.TRAILING.value, Kind.TRAILING_LIMIT.value, Kind.TRAILING_STOP.value):

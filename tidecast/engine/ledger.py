@@ -1,6 +1,6 @@
 """Cash and shares, and the only code that changes them."""
 
-from tidecast.compiled import lean, inlined
+from tidecast.compiled import inlined, lean
 from tidecast.engine.books import Books, new_entry
 from tidecast.engine.money import MAX_UNITS, SHARE, UNIT, worth
 from tidecast.engine.orders import BUY, SELL, Kind
@@ -8,6 +8,7 @@ from tidecast.engine.structs import Record
 from tidecast.engine.tape import terms_of
 from tidecast.engine.tax_lots import accrue_tax, add_lot, tax_on_sale
 from tidecast.errors import TidecastError
+from tidecast.market.moments import DAY
 
 TOO_RICH = (
     "The account passed 100 trillion, or a trillion shares, the most that the ledger holds. Such growth means that "
@@ -92,10 +93,10 @@ def book_delisting(books: Books, action: Record) -> None:
 def start_day(books: Books) -> None:
     """Frees yesterday's purchases, and charges for each night on which shares were borrowed."""
     tape, bar = books.tape, books.bar
-    nights = tape.moments[bar].day - tape.moments[bar - 1].day
     for column, position in enumerate(books.positions):
         position.locked = 0
         if position.shares < 0 and books.borrow_fee:
+            nights = tape.seconds[bar] // DAY - tape.seconds[bar - 1] // DAY
             entry = new_entry(books, column, Kind.BORROW_FEE.value)
             entry.cash = worth(position.shares, tape.mark[bar - 1, column] * books.borrow_fee * nights / 365)
             post(books, entry)

@@ -12,7 +12,7 @@ Plan = tuple[int, float, bool]  # the phase, the price, and whether a stop was t
 
 @lean
 def on_tick(price: float, up: bool, tape: Tape, bar: int, column: int) -> float:
-    for highest, tick in tape.ticks[tape.moments[bar].era, tape.groups[column]]:
+    for highest, tick in tape.ticks[tape.eras[bar], tape.groups[column]]:
         if price <= highest:
             ticks = np.ceil(price / tick - 0.01) if up else np.floor(price / tick + 0.01)
             return float(round(ticks * tick, 6)) if tick else price
@@ -28,7 +28,7 @@ def beyond(side: int, price: float, level: float) -> bool:
 @lean
 def match(order: Record, quote: Quote, tape: Tape, bar: int) -> Plan:
     if order.kind == Kind.CLOSE:
-        return CLOSE if tape.moments[bar].ends_day else MISSED, quote.close, False
+        return CLOSE if tape.ends_day[bar] else MISSED, quote.close, False
     if order.kind == Kind.MARGIN_CALL:
         return CLOSE, quote.close, False
     side, column = order.side, order.column

@@ -74,7 +74,7 @@ def bill(books: Books, order: Record, quantity: int) -> tuple[int, int, int]:
     share_of_volume = (books.positions[column].traded + quantity) / SHARE / tape.volume[bar, column]
     return (
         commission_on(order, value, terms),
-        levies_on(order, quantity, value, tape.levies[tape.moments[bar].era, tape.groups[column]]),
+        levies_on(order, quantity, value, tape.levies[tape.eras[bar], tape.groups[column]]),
         slippage_on(order, quantity, share_of_volume, terms),
     )
 

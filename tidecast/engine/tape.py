@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tidecast.compiled import lean, inlined
+from tidecast.compiled import inlined, lean
 from tidecast.engine.orders import Kind
 from tidecast.engine.settings import Account
 from tidecast.engine.structs import Record, Records, record
 from tidecast.engine.terms import Schedule
+from tidecast.market.moments import DAY, in_unit
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats, Mask
 
 MONTH = 31  # in `month_day`, by which holding periods are counted
-MOMENT = record(era=int, second=int, day=int, month_day=int, ends_day=bool)
 ACTION = record(
     bar=int,
     column=int,
@@ -34,14 +34,18 @@ ACTION = record(
 
 @dataclass
 class Tape:
-    moments: Records  # (bar,)
+    # By bar.
+    seconds: NDArray[np.int64]
+    ends_day: Mask
+    eras: NDArray[np.int32]
+    month_days: NDArray[np.int64]  # by day, from the first bar's
     actions: Records  # in order of bar
     # By (bar, symbol).
     open: Floats  # where there is no true one, the last close brought into the bar's range
     high: Floats
     low: Floats
     close: Floats
-    mark: Floats  # the last close
+    mark: Floats  # the last close, or 0
     volume: Floats
     floor: Floats
     ceiling: Floats
@@ -76,24 +80,29 @@ def quote_of(tape: Tape, bar: int, column: int) -> Quote:
 
 @inlined
 def terms_of(tape: Tape, bar: int, column: int) -> Record:
-    return tape.terms[tape.moments[bar].era, tape.groups[column]]
+    return tape.terms[tape.eras[bar], tape.groups[column]]
+
+
+@lean
+def month_day(tape: Tape, bar: int) -> int:
+    return int(tape.month_days[tape.seconds[bar] // DAY - tape.seconds[0] // DAY])
 
 
 def build_tape(panel: Panel, schedule: Schedule, account: Account) -> Tape:
-    months = panel.days.astype("datetime64[M]")
-    moments = np.zeros(len(panel.dates), MOMENT)
-    moments["era"], moments["day"], moments["ends_day"] = schedule.eras, panel.days.astype(np.int64), panel.ends_day
-    moments["second"] = panel.dates.astype("datetime64[s]").astype(np.int64)
-    moments["month_day"] = MONTH * months.astype(np.int64) + (panel.days - months).astype(np.int64)
+    days = np.arange(panel.days[0], panel.days[-1] + 1)
+    months, marks = days.astype("datetime64[M]"), panel.last_close
     actions = np.concatenate([ex_dates(panel), delistings(panel, account)])
     return Tape(
-        moments,
+        in_unit(panel.dates, "s").view(np.int64),
+        panel.ends_day,
+        schedule.eras,
+        MONTH * months.astype(np.int64) + (days - months).astype(np.int64),
         actions[np.argsort(actions["bar"], kind="stable")],
         first_prices(panel),
         panel.high,
         panel.low,
         panel.close,
-        np.nan_to_num(panel.last_close),
+        np.fmax(marks, 0) if np.isnan(marks[0]).any() else marks,
         panel.volume,
         *panel.limits,
         panel.fills_at_close,

@@ -4,7 +4,7 @@ from tidecast.compiled import compiled, lean
 from tidecast.engine.books import Books
 from tidecast.engine.money import CENT, SHARE, UNIT
 from tidecast.engine.structs import Record, doubled
-from tidecast.engine.tape import MONTH
+from tidecast.engine.tape import MONTH, month_day
 
 
 @compiled()
@@ -12,7 +12,7 @@ def add_lot(books: Books, position: Record, quantity: int) -> None:
     if books.lot_count == len(books.lots):
         books.lots = doubled(books.lots)
     number, lot = books.lot_count, books.lots[books.lot_count]
-    lot.shares, lot.month_day = quantity / SHARE, books.tape.moments[books.bar].month_day
+    lot.shares, lot.month_day = quantity / SHARE, month_day(books.tape, books.bar)
     if position.oldest_lot:
         books.lots[position.newest_lot].next = number
     else:
@@ -39,7 +39,7 @@ def tax_on_sale(books: Books, position: Record, quantity: int) -> int:
     while position.oldest_lot and (left > 0 or quantity == position.shares):
         lot = books.lots[position.oldest_lot]
         part = 1.0 if quantity == position.shares else min(left / lot.shares, 1.0)
-        held = books.tape.moments[books.bar].month_day - lot.month_day
+        held = month_day(books.tape, books.bar) - lot.month_day
         tax += part * (lot.tax_within_month if held <= MONTH else lot.tax_within_year if held <= 12 * MONTH else 0)
         if part < 1:
             lot.shares -= left

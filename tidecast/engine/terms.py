@@ -4,7 +4,6 @@ from datetime import date
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tidecast.engine.money import BILLION, CENT, MAX_UNITS, SHARE, UNIT
 from tidecast.engine.settings import Account
@@ -39,18 +38,18 @@ class Schedule:
         ticks = [book.ticks(instrument) for instrument, _ in groups]
         histories = [*(h for group in rules for h in group.values()), *(h for group in levies for h in group), *ticks]
         changes = np.array(sorted({day for history in histories for day in history}), "datetime64[D]")
-        passed = np.searchsorted(changes, panel.days, side="right")
-        opens_era = np.append(True, passed[1:] != passed[:-1])
+        starts = np.unique(np.searchsorted(panel.days, changes))  # the first change is before any bar
+        starts = starts[starts < len(panel.days)]
 
-        self.eras: NDArray[np.int64] = np.cumsum(opens_era, dtype=np.int64) - 1
+        self.eras = np.arange(len(starts), dtype=np.int32).repeat(np.diff(starts, append=len(panel.days)))
         self.groups = np.zeros(len(panel.instruments), np.int64)
-        shape = self.eras[-1] + 1, len(groups)
+        shape = len(starts), len(groups)
         self.terms: Records = np.zeros(shape, TERMS)
         self.levies: Records = np.zeros((*shape, max(map(len, levies))), LEVY)
         self.ticks: Floats = np.zeros((*shape, max(len(bands) for group in ticks for bands in group.values()), 2))
         for group, (_, columns) in enumerate(groups):
             self.groups[columns] = group
-            for era, day in enumerate(panel.days[opens_era].tolist()):
+            for era, day in enumerate(panel.days[starts].tolist()):
                 self.terms[era, group] = terms_on(day, rules[group], account)
                 for place, history in enumerate(levies[group]):
                     self.levies[era, group, place] = in_units(value_on(history, day))

@@ -98,7 +98,7 @@ def read_actions(table: Table, symbols: pd.Series, market: Market) -> pd.DataFra
     ratio = replace(table, rows=table.text("split").str.extract(r"^(?P<split>[^:/]*)[:/]?(?P<old>.*)$"))
     amounts = pd.DataFrame({amount: table.numbers(amount) for amount in AMOUNTS if amount != "split"}, table.rows.index)
     amounts["split"] = ratio.numbers("split") / pd.Series(ratio.numbers("old"), table.rows.index).fillna(1)
-    dates, paid = read_moments(table, symbols, market, intraday=False), read_days(table, "paid")
+    dates, paid = read_moments(table, market), read_days(table, "paid")
     table.refuse(
         {
             "an amount is negative. Write each per share held; a split of 1 for 10 is 0.1.": (amounts < 0).any(axis=1),

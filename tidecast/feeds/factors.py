@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidecast.market.limits import ticks_at
+from tidecast.market.moments import in_unit
 from tidecast.market.panel import Panel, carry_forward, is_intraday
 from tidecast.market.rules import Dates, Floats, Mask
 
@@ -49,9 +50,11 @@ def with_references(panel: Panel) -> Panel:
         ex_price = reference[rows, places]
         tick = ticks_at(panel.rules, instrument, panel.days[rows], ex_price)
         reference[rows, places] = np.where(np.isnan(tick), ex_price, np.floor(ex_price / tick + 0.5 + 1e-9) * tick)
-    np.copyto(reference, panel.reference, where=~np.isnan(panel.reference))
+    if panel.has_ex_dates.any():
+        np.copyto(reference, panel.reference, where=~np.isnan(panel.reference))
     if panel.intraday:
-        reference = carry_forward(np.where(opens_day(panel.dates, panel.traded), reference, np.nan))
+        np.copyto(reference, np.nan, where=~opens_day(panel.dates, panel.traded))
+        reference = carry_forward(reference, in_place=True)
     return replace(panel, reference=reference)
 
 
@@ -59,8 +62,9 @@ def opens_day(dates: Dates, present: Mask) -> Mask:
     """Each symbol's first bar of each day."""
     if not is_intraday(dates):
         return present
-    days = dates.astype("datetime64[D]").astype(float)[:, None]
-    return np.asarray(present & (previous(np.where(present, days, np.nan)) != days))
+    days = np.where(present, in_unit(dates, "D").view(np.int64)[:, None].astype(np.int32), np.iinfo(np.int32).min)
+    latest = np.maximum.accumulate(days, out=days)
+    return np.vstack([present[:1], latest[1:] > latest[:-1]])
 
 
 def previous(values: Floats) -> Floats:

@@ -57,6 +57,8 @@ def check_prices(rows: Rows) -> None:
 
 def drop_repeats(rows: Rows) -> None:
     """Leaves out copies of a row, and flags those that disagree."""
+    if rows.sorted_by:
+        return
     order = rows.order if rows.kept.all() else rows.order[rows.kept[rows.order]]
     moments = rows.moments.view(np.int64)[order]
     again = np.flatnonzero(moments[1:] == moments[:-1])

@@ -146,6 +146,7 @@ def simplify(heading: object) -> str:
     return re.sub(r"\(.*\)|[\W_]", "", plain(str(heading)[:500]))
 
 
+@lru_cache(4096)
 def plain(text: str) -> str:
     """In small letters of normal width, and simplified characters."""
     return unicodedata.normalize("NFKC", text).lower().translate(SIMPLIFIED)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tidecast.feeds.rows import Positions, Rows
-from tidecast.feeds.times import distinct_moments
 from tidecast.market import calendar
+from tidecast.market.moments import distinct_moments
 from tidecast.market.rules import SESSIONS, Dates
 from tidecast.market.symbols import Market
 
@@ -24,8 +24,9 @@ def length_of(moments: Dates, intraday: bool) -> str:
 def check_lengths(rows: Rows, bars: list[Positions]) -> None:
     """Beside shorter bars, a longer one would be known before it had ended."""
     samples: dict[int, list[Positions]] = {}
+    starts = np.array(rows.starts)
     for own in filter(len, bars if len(rows.tables) > 1 else []):
-        numbers = np.searchsorted(rows.starts, own, side="right") - 1
+        numbers = np.searchsorted(starts, own, side="right") - 1
         for number in np.unique(numbers).tolist():
             samples.setdefault(number, []).append(own[numbers == number][:SAMPLE_BARS])
     lengths: dict[str, int] = {}
@@ -43,6 +44,8 @@ def check_lengths(rows: Rows, bars: list[Positions]) -> None:
 
 def within_hours(rows: Rows, market: Market) -> None:
     """Nothing fills over lunch or in extended hours, so those bars are left out."""
+    if SESSIONS[market].calendar is None:
+        return
     own = np.flatnonzero(rows.kept & np.array([i.market == market for i in rows.instruments])[rows.codes])
     codes, moments = distinct_moments(rows.moments[own])
     off = calendar.off_hours(market, moments)

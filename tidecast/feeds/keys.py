@@ -33,11 +33,17 @@ def read_tables(
     read: Reader,
     key: str = "date",
     only: Sequence[str] = (),
+    sparse: bool = False,
 ) -> tuple[pd.DataFrame, list[Table]]:
-    """The rows, with a `symbol`, indexed by table and line. A table may leave out the `only` symbol."""
+    """The rows, with a `symbol`, indexed by table and line. A table may leave out the `only` symbol.
+
+    If `sparse`, a row with none of `needed` is not read.
+    """
     tables, frames, parts = [], [], list(expand(source))
     for part, default in parts:
         table = read_table(part, headings, needed, key)
+        if sparse and not (told := table.rows.filter(needed).notna().to_numpy().any(axis=1)).all():
+            table = replace(table, rows=table.rows[told])
         if len(only) == len(parts) == 1 and not CODE_IN_NAME.fullmatch(default):
             default = only[0]
         symbols, instruments = read_symbols(table, market, default)
@@ -53,8 +59,9 @@ def read_tables(
 def read_symbols(table: Table, market: Market | None, default: str) -> tuple[pd.Series, list[Instrument]]:
     """Each row's symbol in our spelling, and the instruments. `default` serves where there is no such column."""
     codes, instruments = code_symbols(table, market, default)
-    symbols = pd.Categorical(pd.array([instrument.symbol for instrument in instruments], "str")).take(codes)
-    return pd.Series(symbols, table.rows.index), instruments
+    names = pd.Categorical(pd.array([instrument.symbol for instrument in instruments], "str"))
+    symbols = pd.Categorical.from_codes(names.codes.take(codes), dtype=names.dtype, validate=False)
+    return pd.Series(symbols, table.rows.index, copy=False), instruments
 
 
 def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDArray[np.int32], list[Instrument]]:
@@ -72,7 +79,7 @@ def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDA
         )
     instruments, places, faults = [], np.full(len(names), -1, np.int32), {}
     for code, cell in enumerate(names.astype("str").fillna("").tolist()):
-        name = EXCEL_TEXT.sub(r"\1\2\3", cell.strip())
+        name = cell.strip() if (dressed := EXCEL_TEXT.match(cell.strip())) is None else dressed.expand(r"\1\2\3")
         try:
             row = int(np.argmax(codes == code)) if "name" in table.rows and SHARED_CODE.fullmatch(name) else 0
             instruments.append(identify(as_meant(name, table, row, default), market))
@@ -81,7 +88,8 @@ def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDA
             faults[code] = str(error) if name else "the symbol is missing. Give each row one."
     if faults:
         table.flag("bad-symbol", (places < 0)[codes], lambda row: faults[codes[row]])
-    return places[codes], instruments
+        return places[codes], instruments
+    return codes.astype(np.int32), instruments
 
 
 def as_meant(code: str, table: Table, row: int, default: str) -> str:

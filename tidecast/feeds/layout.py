@@ -1,17 +1,19 @@
 """Lays rows of bars out as a panel: the calendar, and who traded when."""
 
 from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tidecast.errors import TidecastError, some
 from tidecast.feeds.basis import EX_DATE_COLUMNS
 from tidecast.feeds.factors import opens_day, running_factor
 from tidecast.feeds.inspection import Inspection
 from tidecast.feeds.settings import Data
-from tidecast.feeds.times import distinct_moments
 from tidecast.market import calendar
 from tidecast.market.blocks import EXTRA
+from tidecast.market.moments import distinct_moments, in_unit, latest_bars
 from tidecast.market.panel import DECLARED, Panel, carry_forward, is_intraday, is_sparse
 from tidecast.market.rules import BOARDS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument
@@ -49,34 +51,42 @@ def check_boards(instruments: tuple[Instrument, ...]) -> None:
 def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     rows = found.rows
     kept = slice(None) if rows.kept.all() else rows.kept
-    present = np.bincount(rows.codes[kept], minlength=len(rows.instruments)) > 0
+    codes = rows.codes[kept]
+    present = np.array([len(own) > 0 for own in rows.by_symbol(rows.kept)], bool)
     instruments, bases = tuple(compress(rows.instruments, present)), list(compress(found.bases, present))
     check_boards(instruments)
     turns, distinct = distinct_moments(rows.moments[kept])
-    moments = distinct.astype("datetime64[s]" if found.intraday else "datetime64[D]")
-    dates, strays = fill_calendar(np.sort(moments), instruments, np.datetime64(str(data.end or "NaT")[:10]))
+    moments = in_unit(distinct, "s" if found.intraday else "D")
+    in_order = np.sort(moments.view(np.int64), kind="stable").view(moments.dtype)
+    dates, strays = fill_calendar(in_order, instruments, np.datetime64(str(data.end or "NaT")[:10]))
     shape = len(dates), len(instruments)
     if len(dates) * len(instruments) > MAX_CELLS:
         raise TidecastError(
             f"{some([table.name for table in rows.tables])}: {len(instruments):,} symbols x {len(dates):,} bars is "
             f"over the limit of {MAX_CELLS:,}. Narrow it with data.symbols, data.start or data.end."
         )
-    cells = (np.searchsorted(dates, moments) * len(instruments)).take(turns, out=turns, mode="clip")
-    cells += (np.cumsum(present, dtype=np.int32) - 1)[rows.codes[kept]]
-    has_row, suspended = np.zeros(shape, bool), np.zeros(shape, bool)
-    has_row.ravel()[cells] = suspended.ravel()[cells[rows.suspended[kept]]] = True
+    cells, cell_order = None, "time" if len(rows.instruments) > 1 else "symbol"
+    if len(codes) < len(dates) * len(instruments) or rows.sorted_by != cell_order:
+        cells = (latest_bars(dates, moments) * len(instruments)).take(turns, out=turns, mode="clip")
+        cells += codes if present.all() else (np.cumsum(present) - 1)[codes]
+
+    def spread(values: NDArray[Any], blank: float) -> NDArray[Any]:
+        if cells is None:  # there is a row for each, in their order
+            return values[kept].reshape(shape).copy()
+        laid = np.full(shape, blank, values.dtype)
+        laid.ravel()[cells] = values[kept]
+        return laid
 
     def grid(column: str) -> Floats:
         """The rows give the column up, so that it is never held twice."""
-        values = np.full(shape, np.nan)
-        if column in rows.figures:
-            values.ravel()[cells] = rows.figures.pop(column)[kept]
-        return values
+        return spread(rows.figures.pop(column), np.nan) if column in rows.figures else np.full(shape, np.nan)
 
+    has_row, suspended = spread(rows.kept, False), spread(rows.suspended, False)
     rows.figures.pop("amount", None)
     boards = np.array([instrument.board for instrument in instruments], str)
     close, volume = grid("close"), grid("volume")
-    volume *= [basis.volume_unit for basis in bases]
+    if any(basis.volume_unit != 1 for basis in bases):
+        volume *= [basis.volume_unit for basis in bases]
     # Indices and currencies often have no volume to report; for a stock, none means no trade.
     reports_volume = boards != "index"
     if "plain" in boards and (volume == 0).any():

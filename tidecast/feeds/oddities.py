@@ -10,6 +10,7 @@ from tidecast.market.rules import BOARDS, Dates, Floats, Rulebook
 from tidecast.market.symbols import Market
 
 LIMIT_SLACK = 0.02  # for ticks on a low price
+LEAST_JUMP = 0.1 + LIMIT_SLACK
 FREE_BARS = 5  # of a new listing
 
 
@@ -66,16 +67,16 @@ def check_jumps(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
     moves: dict[int, float] = {}
     rules = Rulebook()
     for own, instrument, basis in zip(bars, rows.instruments, bases, strict=True):
-        close = rows["close"][own]
+        close = rows["close"].take(own)
         with np.errstate(all="ignore"):
-            steps = np.where(close[:-1] > 0, close[1:] / close[:-1], np.nan)
-            large = np.flatnonzero((np.abs(steps - 1) > 0.1 + LIMIT_SLACK) & (steps > 0))
-            if not len(large):
+            steps = close[1:] / close[:-1]
+            if steps.max(initial=1) <= 1 + LEAST_JUMP and steps.min(initial=1) >= 1 - LEAST_JUMP:
                 continue
+            large = np.flatnonzero((np.abs(steps - 1) > LEAST_JUMP) & (close[:-1] > 0) & (close[1:] > 0))
             before, after = own[large], own[large + 1]
             steps = steps[large] * (1 if basis.adjusted else ex_ratio(rows, before, after))
             suspect = np.abs(np.log(steps)) > np.log(SUSPECT_JUMP)
-        if instrument.market == "cn" and instrument.board in BOARDS and basis.inflation < 1.1:
+        if len(large) and instrument.market == "cn" and instrument.board in BOARDS and basis.inflation < 1.1:
             days = rows.moments[after].astype("datetime64[D]")
             limit = 0.2 if instrument.board == "etf" else rules.by_day("limit", instrument, days)
             next_day = np.busday_count(rows.moments[before].astype("datetime64[D]"), days) <= 1

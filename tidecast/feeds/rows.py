@@ -1,8 +1,10 @@
 """Every row of the user's bars, good or bad, as arrays, with what has been found wrong."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from tidecast.feeds.sources import expand
 from tidecast.feeds.table import Finding, Table, Wording, read_form
 from tidecast.feeds.times import read_moments
 from tidecast.market.blocks import EXTRA
+from tidecast.market.moments import in_unit
 from tidecast.market.panel import is_intraday
 from tidecast.market.rules import Dates, Floats, Mask
 from tidecast.market.symbols import Instrument
@@ -31,7 +34,7 @@ class Rows:
     """The tables' rows, end to end. They are never moved, so a finding can point at them."""
 
     tables: list[Table]  # without their cells
-    starts: Positions  # of each table
+    starts: list[int]  # of each table
     lines: NDArray[np.int32]
     instruments: list[Instrument]  # sorted by symbol
     codes: NDArray[np.int32]  # into the instruments; -1 for a bad symbol
@@ -57,22 +60,36 @@ class Rows:
         return marked
 
     @cached_property
+    def sorted_by(self) -> Literal["time", "symbol"] | None:
+        """If they are in order of that and then the other, with none twice. Most files are, and need less work."""
+        seconds, codes = self.moments.view(np.int64), self.codes
+        later, higher = seconds[1:] > seconds[:-1], codes[1:] > codes[:-1]
+        if (higher | (later & (codes[1:] == codes[:-1]))).all():
+            return "symbol"
+        return "time" if (later | (higher & (seconds[1:] == seconds[:-1]))).all() else None
+
+    @cached_property
     def order(self) -> Positions:
         """All rows, by symbol and then time."""
+        if self.sorted_by == "symbol":
+            return np.arange(len(self.codes))
         narrow = self.codes.astype(np.int16) if len(self.instruments) < 2**15 else self.codes  # sorts by radix
         order = np.argsort(narrow, kind="stable")
-        codes, seconds = narrow[order], self.moments.view(np.int64)[order]
-        if ((seconds[1:] < seconds[:-1]) & (codes[1:] == codes[:-1])).any():
-            order = order[np.argsort((codes.astype(np.int64) << 35) + np.maximum(seconds, -(2**34)), kind="stable")]
+        if self.sorted_by is None:
+            codes, seconds = narrow[order], self.moments.view(np.int64)[order]
+            if ((seconds[1:] < seconds[:-1]) & (codes[1:] == codes[:-1])).any():
+                keys = (codes.astype(np.int64) << 35) + np.maximum(seconds, -(2**34))
+                order = order[np.argsort(keys, kind="stable")]
         return order
 
     def by_symbol(self, where: Mask) -> list[Positions]:
         """For each instrument, those of its rows, in order of time."""
-        ends = np.cumsum(np.bincount(self.codes[where], minlength=len(self.instruments)))
-        return np.split(self.order[where[self.order]], ends)[:-1]
+        order = self.order if where.all() else self.order[where[self.order]]
+        edges = [bisect_left(order, code, key=self.codes.item) for code in range(len(self.instruments) + 1)]
+        return [order[start:stop] for start, stop in pairwise(edges)]
 
     def table_of(self, row: int) -> Table:
-        return self.tables[int(np.searchsorted(self.starts, row, side="right")) - 1]
+        return self.tables[bisect_right(self.starts, row) - 1]
 
     def place(self, row: int) -> str:
         return self.table_of(row).place(int(self.lines[row]))
@@ -103,9 +120,10 @@ def read_rows(data: Data) -> Rows:
     known = {instrument.symbol: instrument for table in tables for instrument in table.instruments}
     places = {symbol: place for place, symbol in enumerate(sorted(known))}
     for table, part in zip(tables, parts, strict=True):
-        part["code"] = np.array([*(places[i.symbol] for i in table.instruments), -1], np.int32)[part["code"]]
+        if (own := [places[i.symbol] for i in table.instruments]) != list(range(len(own))):
+            part["code"] = np.array([*own, -1], np.int32)[part["code"]]
     sizes = [len(part["code"]) for part in parts]
-    starts = np.cumsum([0, *sizes[:-1]])
+    starts = list(accumulate(sizes[:-1], initial=0))
 
     def joined(column: str) -> Any:
         pieces = [
@@ -127,7 +145,7 @@ def read_rows(data: Data) -> Rows:
 def read_part(source: Any, name: str, form: Form, data: Data) -> tuple[Table, dict[str, Any]]:
     table = read_form(source, form, [])
     codes, instruments = code_symbols(table, data.market, name)
-    moments = read_moments(table, pd.Series(codes, copy=False), instruments[0].market if instruments else "plain")
+    moments = read_moments(table, instruments[0].market if instruments else "plain", symbols=codes)
     part = {column: table.numbers(column) for column in form.figures if column in table.rows}
     if "close" not in part:
         part["close"] = part.pop("adj_close")
@@ -142,7 +160,7 @@ def read_part(source: Any, name: str, form: Form, data: Data) -> tuple[Table, di
         if column in part and (unit := stated_unit(written[column])) != 1:
             part[column], table.facts[f"{column}_unit"] = part[column] * unit, unit
     table.facts["intraday"] = is_intraday(moments)
-    seconds = moments.astype("datetime64[s]", copy=False)
+    seconds = moments.astype("datetime64[s]") if table.findings else in_unit(moments, "s")  # a bad date is NaT
     keys = {"line": table.rows.index.to_numpy(np.int32), "code": codes, "moment": seconds}
     return replace(table, rows=NO_CELLS, instruments=instruments), part | keys
 

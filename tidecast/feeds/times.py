@@ -1,6 +1,7 @@
 """The day, and for intraday rows the time, of each row of a table."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tidecast.feeds.days import EXCEL_EPOCH
-from tidecast.feeds.days import parse_days as parse_days
+from tidecast.feeds.days import EXCEL_EPOCH, parse_days
 from tidecast.feeds.table import Table
+from tidecast.market.moments import DAY, in_unit
 from tidecast.market.rules import SESSIONS, Dates
 from tidecast.market.symbols import Market
 
@@ -24,14 +25,15 @@ SAMPLE_ROWS = 200_000
 NO_TIME = pd.CategoricalDtype([""])
 
 
-def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: bool | None = None) -> Dates:
-    """Days; or seconds on the exchange's clock, if `intraday` or if symbols mostly have several times a day."""
+def read_moments(table: Table, market: Market, intraday: bool = False, symbols: NDArray[Any] | None = None) -> Dates:
+    """Days; or seconds on the exchange's clock, if `intraday` or if the rows' `symbols` have several times a day."""
     cells, zone = table.rows["date"], table.format.timezone
     if "clock" not in table.rows and not zone and (moments := plain_moments(cells)) is not None:
-        days = (moments.view(np.int64) // 86_400).view("datetime64[D]")
-        if intraday is None:
-            intraday = many_a_day(symbols, days, moments[:SAMPLE_ROWS] - days[:SAMPLE_ROWS])
-        return moments if intraday else days
+        if symbols is not None:
+            seconds = in_unit(moments[:SAMPLE_ROWS], "s").view(np.int64)
+            days = seconds // DAY
+            intraday = many_a_day(symbols, days, seconds - DAY * days)
+        return in_unit(moments, "s" if intraday else "D")
 
     day_texts, clock_texts = split(cells)
     days = parse_days(table, day_texts, "date")
@@ -41,7 +43,7 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
             clock_texts = dated
         elif "" in clock_texts.categories:
             clock_texts = pd.Categorical(np.where(clock_texts == "", dated, clock_texts))
-    if intraday or (intraday is None and many_a_day(symbols, days, clock_texts.codes)):
+    if intraday or (symbols is not None and many_a_day(symbols, days.view(np.int64), clock_texts.codes)):
         return on_the_clock(table, days, clock_texts, None if market == "plain" else SESSIONS[market].zone)
     if clock_texts.dtype is NO_TIME:
         return days
@@ -57,7 +59,7 @@ def read_moments(table: Table, symbols: pd.Series, market: Market, intraday: boo
 def plain_moments(cells: pd.Series) -> Dates | None:
     """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
     if pd.api.types.is_datetime64_dtype(cells):
-        return None if cells.hasnans else in_seconds(cells.to_numpy())
+        return None if cells.hasnans else cells.to_numpy()
     if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
@@ -65,12 +67,6 @@ def plain_moments(cells: pd.Series) -> Dates | None:
             if ((moments >= np.datetime64("1700")) & (moments < np.datetime64("2201"))).all():
                 return np.asarray(moments[codes])
     return None
-
-
-def in_seconds(moments: Dates) -> Dates:
-    """As `astype`, several times as fast."""
-    second = np.array(1, "datetime64[s]").astype(moments.dtype).view(np.int64)
-    return np.asarray(moments.view(np.int64) // second).view("datetime64[s]")
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
@@ -91,25 +87,16 @@ def read_days(table: Table, column: str) -> Dates:
     return parse_days(table, split(table.text(column))[0], column, may_be_blank=True)
 
 
-def many_a_day(symbols: pd.Series, days: Dates, clocks: Dates) -> bool:
-    first = slice(SAMPLE_ROWS)
+def many_a_day(symbols: NDArray[Any], days: NDArray[Any], clocks: NDArray[Any]) -> bool:
+    """Whether most do. All three are numbers."""
     if not len(days) or (clocks == clocks[0]).all():
         return False
-    pairs = (pd.factorize(symbols.array[first])[0] << 20) + days[first].view(np.int64)  # of a symbol and a day
-    order = np.lexsort((clocks[first], pairs))
-    pairs, clocks = pairs[order], clocks[order]
-    again = np.diff(pairs[np.append(True, (pairs[1:] != pairs[:-1]) | (clocks[1:] != clocks[:-1]))]) == 0
-    return bool((np.append(again, False) | np.append(False, again)).mean() > 0.5)
-
-
-def distinct_moments(moments: Dates) -> tuple[NDArray[np.intp], Dates]:
-    """Which each is, and the distinct ones. Most files are in order of time, and need no hashing."""
-    seconds = moments.view(np.int64)
-    if len(seconds) and (seconds[1:] >= seconds[:-1]).all():
-        starts = np.flatnonzero(np.append(True, seconds[1:] != seconds[:-1]))
-        return np.arange(len(starts)).repeat(np.diff(starts, append=len(seconds))), moments[starts]
-    turns, distinct = pd.factorize(seconds, size_hint=2**14)
-    return turns, distinct.view(moments.dtype)
+    first = slice(SAMPLE_ROWS)
+    pairs = (symbols[first].astype(np.int64) << 20) + days[first]  # of a symbol and a day
+    stamps = np.sort((pairs << 26) + clocks[first])
+    pairs = stamps[np.append(True, stamps[1:] != stamps[:-1])] >> 26
+    again = pairs[1:] == pairs[:-1]
+    return 2 * int(np.count_nonzero(np.append(again, False) | np.append(False, again))) > len(pairs)
 
 
 def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:

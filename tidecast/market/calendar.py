@@ -53,8 +53,6 @@ def nth_session(market: Market, first: date, count: int) -> np.datetime64:
 
 def off_hours(market: Market, moments: Dates) -> Mask:
     """Before the open, over lunch, or after the close. A bar may be stamped at its start or at its end."""
-    if SESSIONS[market].calendar is None:
-        return np.zeros(len(moments), bool)
     hours = schedule(market).reindex(moments.astype("datetime64[D]"))
     lunch = (moments > hours["break_start"]) & (moments < hours["break_end"])
     return np.asarray((moments < hours["open"]) | lunch | (moments > hours["close"]))

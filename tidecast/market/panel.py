@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tidecast.market.limits import OFF_TICK_SLACK, newly_listed, price_limits, ticks_at
+from tidecast.market.moments import in_unit
 from tidecast.market.rules import SESSIONS, Dates, Floats, Mask, Rulebook
 from tidecast.market.symbols import Instrument, Market
 
@@ -77,14 +77,21 @@ class Panel:
 
     @cached_property
     def days(self) -> Dates:
-        return self.dates.astype("datetime64[D]")
+        return in_unit(self.dates, "D")
+
+    @cached_property
+    def day_starts(self) -> NDArray[np.intp]:
+        """The first bar of each day."""
+        days = self.days.view(np.int64)
+        return np.append(0, np.flatnonzero(days[1:] != days[:-1]) + 1)
 
     @cached_property
     def ends_day(self) -> Mask:
         """The last bar of all ends its day if it is as late as the day before ended."""
-        ends = np.append(self.days[1:] != self.days[:-1], True)
+        ends, lasts = np.zeros(len(self.dates), bool), np.append(self.day_starts[1:], len(self.dates)) - 1
+        ends[lasts] = True
         if self.intraday:
-            clock = (self.dates - self.days)[ends]
+            clock = self.dates[lasts] - self.days[lasts]
             ends[-1] = len(clock) > 1 and clock[-1] >= clock[-2]
         return ends
 
@@ -105,12 +112,13 @@ class Panel:
     @cached_property
     def adjusted_close(self) -> Floats:
         """Carried over days without trade."""
-        return self.last_close * self.factor
+        return self.last_close if (self.factor == 1).all() else self.last_close * self.factor
 
     @cached_property
     def ex_ratios(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """The bar and column of each ex-date, and the previous close over the reference price."""
-        bars, columns = np.nonzero((self.factor[1:] > self.factor[:-1]) | (self.factor[1:] < self.factor[:-1]))
+        steps = (self.factor[1:] > self.factor[:-1]) | (self.factor[1:] < self.factor[:-1])
+        bars, columns = np.divmod(np.flatnonzero(steps), len(self.instruments))
         return bars + 1, columns, self.factor[bars + 1, columns] / self.factor[bars, columns]
 
     @cached_property
@@ -144,22 +152,26 @@ class Panel:
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:
         """Nobody can sell at the first price, or buy at the second. NaN where there is no limit."""
-        floor, ceiling = np.full_like(self.close, np.nan), np.full_like(self.close, np.nan)
-        for instrument, group in self.rules.groups(self.instruments):
-            if any(self.rules.history("limit", instrument).values()):
-                blurred = np.array([self.instruments[column].symbol in self.adjusted for column in group])
-                columns = slice(group[0], group[-1] + 1) if group[-1] - group[0] < len(group) else group  # no copies
-                reference = self.reference[:, columns]
-                lowest, highest = price_limits(self.rules, instrument, self.days, reference, self.is_st[:, columns])
-                if blurred.any():
-                    # Adjusted and rounded to the tick, a price at its limit can show just short of it.
-                    blur = np.fmax(ticks_at(self.rules, instrument, self.days, reference), OFF_TICK_SLACK * reference)
-                    lowest, highest = lowest + blurred * blur, highest - blurred * blur
-                # An open well past a limit shows that it did not hold that day. The bar's extreme may be the true one.
-                price, past = self.fill_price[:, columns], PAST_LIMIT * reference
-                np.fmin(self.low[:, columns], price, out=lowest, where=price < lowest - past)
-                np.fmax(self.high[:, columns], price, out=highest, where=price > highest + past)
-                floor[:, columns], ceiling[:, columns] = lowest, highest
+        groups = self.rules.groups(self.instruments)
+        groups = [(i, group) for i, group in groups if any(self.rules.history("limit", i).values())]
+        floor = np.full_like(self.close, np.nan)
+        if not groups:
+            return floor, floor
+        ceiling = np.full_like(floor, np.nan)
+        for instrument, group in groups:
+            blurred = np.array([self.instruments[column].symbol in self.adjusted for column in group])
+            columns = slice(group[0], group[-1] + 1) if group[-1] - group[0] < len(group) else group  # no copies
+            reference = self.reference[:, columns]
+            lowest, highest = price_limits(self.rules, instrument, self.days, reference, self.is_st[:, columns])
+            if blurred.any():
+                # Adjusted and rounded to the tick, a price at its limit can show just short of it.
+                blur = np.fmax(ticks_at(self.rules, instrument, self.days, reference), OFF_TICK_SLACK * reference)
+                lowest, highest = lowest + blurred * blur, highest - blurred * blur
+            # An open well past a limit shows that it did not hold that day. The bar's extreme may be the true one.
+            price, past = self.fill_price[:, columns], PAST_LIMIT * reference
+            np.fmin(self.low[:, columns], price, out=lowest, where=price < lowest - past)
+            np.fmax(self.high[:, columns], price, out=highest, where=price > highest + past)
+            floor[:, columns], ceiling[:, columns] = lowest, highest
         for column, instrument in enumerate(self.instruments):
             if instrument.listed:
                 free = newly_listed(self.rules, instrument, self.days)
@@ -176,7 +188,7 @@ class Panel:
     @cached_property
     def days_a_year(self) -> int:
         """The market's trading days, unless the first bars plainly come weekly, monthly or at weekends too."""
-        days = np.unique(self.days)[:RECENT_BARS]
+        days = self.days[self.day_starts[:RECENT_BARS]]
         gaps = np.diff(days).astype(float)
         if is_sparse(days):
             return max(1, round(365.25 / float(gaps.mean())))
@@ -185,7 +197,7 @@ class Panel:
     @cached_property
     def bars_a_year(self) -> int:
         """By the fuller of the first two days."""
-        return self.days_a_year * int(np.unique(self.days, return_counts=True)[1][:2].max())
+        return self.days_a_year * int(np.diff(self.day_starts, append=len(self.dates))[:2].max())
 
 
 def is_intraday(dates: Dates) -> bool:
@@ -199,11 +211,10 @@ def is_sparse(days: Dates) -> bool:
 
 
 def carry_forward(values: Floats, in_place: bool = False) -> Floats:
-    """`in_place` lets it overwrite `values`."""
-    if values.ndim < 2 or values.shape[1] < 100:
-        return np.array(pd.DataFrame(values).ffill(), order="C")
-    # Many symbols go faster a bar at a time, which is how they lie in memory.
-    filled, missing = values if in_place else values.copy(), np.isnan(values)
-    for bar in np.flatnonzero(missing[1:].any(axis=1)):
-        np.copyto(filled[bar + 1], filled[bar], where=missing[bar + 1])
+    """By (bar, symbol). It returns `values` itself if they have no gap, or if `in_place` lets it write on them."""
+    if not np.isnan(values[1:]).any():
+        return values
+    from tidecast.market.gaps import fill_gaps
+
+    fill_gaps(filled := values if in_place and values.flags.carray else np.array(values, float, order="C"))
     return filled

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 Market = Literal["cn", "hk", "us", "plain"]
@@ -59,6 +60,7 @@ class Instrument:
         return f"{self.board}.{'SZ' if self.symbol.endswith('.SZ') else 'SH'}"
 
 
+@lru_cache(100_000)
 def identify(name: str, market: Market | None = None) -> Instrument:
     """Reads any common spelling. `market` overrules the code. Raises ValueError with the cure."""
     name = name.strip().upper()

@@ -1,16 +1,17 @@
 """The variants already run on the same bars, kept in the cache: a file for each run, so that none needs a lock."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from tidecast.analysis.evaluation import Evaluation
+from tidecast.analysis.performance import returns_of, sharpe
 from tidecast.analysis.settings import Report
 from tidecast.analysis.trials import Trials
 from tidecast.folders import cache_folder, write_whole
@@ -36,8 +37,9 @@ ENTRY = TypeAdapter(Entry)
 
 def count_trials(run: Evaluation, report: Report) -> Trials:
     """A variant is told by its forecasts and its equity: editing a strategy makes one, and moving a file does not."""
-    mark = digest(run.scores, run.equity["equity"].to_numpy())
-    return record(run.panel, run.panel.dates[run.closes], mark, report, sharpe=run.strategy.sharpe)
+    mark, panel = digest(run.scores, run.equity["equity"].to_numpy()), run.panel
+    ratio = sharpe(returns_of(run.daily_equity), panel.days_a_year)
+    return record(panel, panel.dates[run.closes], mark, report, sharpe=ratio)
 
 
 def record(
@@ -47,7 +49,7 @@ def record(
 
     A rerun has the same `mark`, and finds the count of its first time, so its figures stay as they were.
     """
-    folder = cache_folder() / f"trials-v{FORMAT_VERSION}" / digest(panel.dates.astype(np.int64), panel.close)
+    folder = cache_folder() / f"trials-v{FORMAT_VERSION}" / digest(panel.dates.view(np.int64), panel.close)
     path, (first, last) = folder / f"{mark}.json", dates[[0, -1]].astype("datetime64[D]").astype(str).tolist()
     if not (entry := load(path)):
         others = filter(None, map(load, sorted(set(folder.glob("*.json")) - {path})))
@@ -63,10 +65,10 @@ def record(
 
 
 def digest(*arrays: NDArray[Any]) -> str:
-    found = hashlib.sha256()
+    found = xxhash.xxh3_128()
     for array in arrays:
         found.update(np.ascontiguousarray(array).data)
-    return found.hexdigest()[:32]
+    return found.hexdigest()
 
 
 def load(path: Path) -> Entry | None:

@@ -90,7 +90,7 @@ class Feed(bt.feed.DataBase):
             "volume": np.where(panel.traded[:, column], panel.volume[:, column], 0),
             "openinterest": np.zeros(len(close)),
             "forecast": np.where(members, scores, np.nan),
-            "last_forecast": carry_forward(scores)[:, 0],
+            "last_forecast": carry_forward(scores[:, None])[:, 0],
             "sentiment": np.full(len(close), np.nan) if panel.sentiment is None else panel.sentiment[:, column],
             "member": members,
             "datetime": broker.stamps,

@@ -113,7 +113,7 @@ def read_written(table: Table, cells: pd.Series, home: ZoneInfo) -> tuple[pd.Ser
     )
     local = pd.to_datetime(text.where(text.str.fullmatch(ISO)), format="ISO8601", errors="coerce")
     if local.isna().any():
-        local = pd.Series(read_moments(replace(table, rows=text.to_frame("date")), text, "plain", True), text.index)
+        local = pd.Series(read_moments(replace(table, rows=text.to_frame("date")), "plain", True), text.index)
     moments = pd.Series(pd.NaT, text.index, MOMENT)
     for name, part in local.groupby(names):
         if (zone := zone_named(name, home)) is None:
