@@ -17,6 +17,7 @@ from tidecast.engine.exchange import run_bar
 from tidecast.engine.statement import Statement, draw_up
 from tidecast.engine.structs import release
 from tidecast.errors import TidecastError, suggest
+from tidecast.market.moments import in_unit
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import DECIDE, HOLD, Decide, Policy, State
 from tidecast.usercode import describe_failure
@@ -60,12 +61,17 @@ def take_turn(desk: Desk, targets: Floats) -> float:
 
 def run_bars_from_python(policy: Policy, office: Office, desk: Desk) -> None:
     """With one compiled call a bar, which hands back no arrays: each of those would cost more than the bar."""
-    scores, holdings, (memory, symbols, _, prices, _, commission, least) = brief(desk)
+    scores, holdings, (memory, symbols, _, _, _, commission, least) = brief(desk)
     turn, costs, columns = direct(take_turn, desk, scores), list(office.schedule.round_trips()), office.panel.columns
-    span = slice(office.first, -1)
-    for date, era in zip(office.panel.dates[span].astype("M8[s]"), office.schedule.eras[span].tolist(), strict=True):
-        state = tuple.__new__(State, (memory, symbols, date, prices.copy(), costs[era], commission, least))
-        least = turn(desk, consult(policy, scores, holdings, state, columns))
+    span, decide, new_tuple = slice(office.first, -1), policy.decide, tuple.__new__
+    dates, eras = in_unit(office.panel.dates[span], "s"), office.schedule.eras[span].tolist()
+    for date, era, prices in zip(dates, eras, office.panel.adjusted_close[span].copy(), strict=True):
+        state = new_tuple(State, (memory, symbols, date, prices, costs[era], commission, least))
+        targets = consult(decide, scores, holdings, state, columns)
+        try:
+            least = turn(desk, targets)
+        except TidecastError as error:
+            raise dated(str(error), state) from None
 
 
 def checked(decide: Any) -> Any:
@@ -84,22 +90,27 @@ def stepper(policy: Policy, office: Office, forecasts: Floats) -> Callable[[], N
 
     def step() -> None:
         scores, holdings, state = brief(desk)
-        act(desk, consult(policy, scores, holdings, state._replace(prices=state.prices.copy()), columns))
+        act(desk, consult(policy.decide, scores, holdings, state._replace(prices=state.prices.copy()), columns))
 
     return step
 
 
-def consult(policy: Policy, scores: Floats, holdings: Floats, state: State, columns: dict[str, int]) -> Floats:
+def consult(
+    decide: Callable[..., Any], scores: Floats, holdings: Floats, state: State, columns: dict[str, int]
+) -> Floats:
     try:
         # Copies, since a strategy may keep what it is given.
-        answer = policy.decide(scores.copy(), holdings.copy(), state)
+        answer = decide(scores.copy(), holdings.copy(), state)
         targets = np.array(answer, float) if type(answer) in ARRAYS else as_targets(answer, columns)
         if targets.shape != scores.shape:
             raise TidecastError(f"{ONE_EACH} With {len(columns)} symbols, it gave {str(answer)[:60]}.")
         return targets
     except Exception as error:
-        day = str(state.date).removesuffix("T00:00:00")
-        raise TidecastError(f"{describe_failure(error)}\nThis was on {day}.") from error
+        raise dated(describe_failure(error), state) from error
+
+
+def dated(problem: str, state: State) -> TidecastError:
+    return TidecastError(f"{problem}\nThis was on {str(state.date).removesuffix('T00:00:00')}.")
 
 
 def as_targets(answer: Any, columns: dict[str, int]) -> Floats:

@@ -120,8 +120,8 @@ def read_rows(data: Data) -> Rows:
     known = {instrument.symbol: instrument for table in tables for instrument in table.instruments}
     places = {symbol: place for place, symbol in enumerate(sorted(known))}
     for table, part in zip(tables, parts, strict=True):
-        if (own := [places[i.symbol] for i in table.instruments]) != list(range(len(own))):
-            part["code"] = np.array([*own, -1], np.int32)[part["code"]]
+        if (coded := [places[i.symbol] for i in table.instruments]) != list(range(len(coded))):
+            part["code"] = np.array([*coded, -1], np.int32)[part["code"]]
     sizes = [len(part["code"]) for part in parts]
     starts = list(accumulate(sizes[:-1], initial=0))
 

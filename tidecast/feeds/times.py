@@ -31,8 +31,8 @@ def read_moments(table: Table, market: Market, intraday: bool = False, symbols: 
     if "clock" not in table.rows and not zone and (moments := plain_moments(cells)) is not None:
         if symbols is not None:
             seconds = in_unit(moments[:SAMPLE_ROWS], "s").view(np.int64)
-            days = seconds // DAY
-            intraday = many_a_day(symbols, days, seconds - DAY * days)
+            whole = seconds // DAY
+            intraday = many_a_day(symbols, whole, seconds - DAY * whole)
         return in_unit(moments, "s" if intraday else "D")
 
     day_texts, clock_texts = split(cells)

@@ -145,7 +145,7 @@ class Broker(bt.BrokerBase):
             self.office.books,
             order.data.column,
             int(tickets.KINDS[order.exectype]),
-            round(order.size * SHARE) or int(np.sign(order.size)),
+            round(order.size * SHARE) or (1 if order.isbuy() else -1),
             tickets.prices_of(order),
             *tickets.lifetime_of(order),
             parent,
@@ -219,28 +219,30 @@ class Broker(bt.BrokerBase):
             return
         if self.bar < 0:
             self.supervise()
-        for order in self.working.values():
+        working = self.working.values() if self.working else ()
+        for order in working:
             if order.status == order.Submitted:
                 order.accept(self)
                 self.notifications.append(snapshot(order))
         self.settle(self.upcoming)
         self.upcoming = next(self.bars, None)
-        for order in self.working.values():
+        for order in working:
             if order.exectype >= order.StopTrail and not order.parent:
                 order.trailadjust(order.data.close[0])  # for those who read order.created.price
-        outside = self.lacks_members[self.bar] and np.flatnonzero(self.held() > self.panel.members[self.bar]).tolist()
-        for column in outside or ():
-            if self.feeds[column].bar == self.bar:
-                self.feeds[column].forecast[0] = self.forecasts[self.bar, column]  # held, though out of the index
+        if self.lacks_members[self.bar]:
+            for column in np.flatnonzero(self.held() > self.panel.members[self.bar]).tolist():
+                if self.feeds[column].bar == self.bar:
+                    self.feeds[column].forecast[0] = self.forecasts[self.bar, column]  # held, though out of the index
 
     def settle(self, last: int) -> None:
-        start, self.bar, books = max(self.bar, self.first) + 1, last, self.office.books
-        for _ in range(start, last):
-            run_bar(books)
-            self.on_idle_bar()
+        before, self.bar, books = self.bar, last, self.office.books
+        if last > before + 1:
+            for _ in range(max(before, self.first) + 1, last):
+                run_bar(books)
+                self.on_idle_bar()
         cash, equity, count = self.settle_to(books, last)
         self.cash, self.value = cash / UNIT, equity / UNIT
-        if last >= self.first and count > self.seen:
+        if count > self.seen and last >= self.first:
             self.catch_up()
 
     def supervise(self) -> None:

@@ -112,8 +112,8 @@ def start_when_ready(strategy: Any, awaited: list[Any], broker: Any) -> None:
         nonlocal began
         if began is None and broker.bar >= broker.first and all(len(data) >= period for data, period in periods):
             began = broker.bar
-        strategy._minperstatus = 1 if began is None else began - broker.bar
-        return int(strategy._minperstatus)
+        status = strategy._minperstatus = 1 if began is None else began - broker.bar
+        return status
 
     strategy._getminperstatus = bars_to_wait
 

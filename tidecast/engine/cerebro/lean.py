@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import backtrader as bt
 
@@ -19,7 +19,7 @@ class LeanCerebro(bt.Cerebro):
 
     def _runnext(self, strategies: list[Any]) -> None:
         (strategy,), broker, feeds = strategies, self.broker, self.datas
-        advance, clock = stepper_for(strategy), strategy.lines.lines[0]
+        advance, notifications = stepper_for(strategy), broker.notifications
         while broker.upcoming is not None and not self._event_stop:
             for feed in feeds:
                 feed.next()
@@ -27,38 +27,48 @@ class LeanCerebro(bt.Cerebro):
             if self._timerscheat:
                 self._check_timers(strategies, stamp, cheat=True)
             broker.next()
-            while broker.notifications:
-                strategy._addnotification(broker.notifications.popleft())
+            while notifications:
+                strategy._addnotification(notifications.popleft())
             if self._timers:
                 self._check_timers(strategies, stamp)
-            append(clock, stamp)
-            advance()
+            advance(stamp)
             self.after_bar()
 
 
-def stepper_for(strategy: Any) -> Callable[[], None]:
-    """Its `_next`, which leaves the clock to us, and tells of each bar's cash only if anything listens."""
-    own_lines = strategy.lines.lines[1:]
+def stepper_for(strategy: Any) -> Callable[[float], None]:
+    """In place of its `_next`. It takes the time from us, and tells of each bar's cash only if anything listens."""
+    (clock, *own_lines), indicators = strategy.lines.lines, strategy.getindicators()
+    purse, *observers = strategy.getobservers()
+    hooks = [
+        getattr(type(strategy), name) is getattr(bt.Strategy, name) for name in ("notify_cashvalue", "notify_fund")
+    ]
+    watched = bool(not all(hooks) or observers or len(strategy.analyzers) or strategy._slave_analyzers)
 
-    def lengthen() -> None:
+    def step(stamp: float) -> None:
+        append(clock, stamp)
         for line in own_lines:
             append(line, math.nan)
+        for indicator in indicators:
+            indicator._next()
+        if watched or strategy._orderspending:
+            strategy._notify()
+        if (waiting := strategy._getminperstatus()) < 0:
+            strategy.next()
+        else:
+            strategy.prenext() if waiting else strategy.nextstart()
+        if watched:
+            strategy._next_analyzers(waiting)
+            strategy._next_observers(waiting)
+        else:
+            purse._next()
+        if strategy._orderspending:
+            strategy.clear()
 
-    strategy._clk_update = lengthen
-    hooks = (
-        getattr(type(strategy), name) is getattr(bt.Strategy, name) for name in ("notify_cashvalue", "notify_fund")
-    )
-    if all(hooks) and not (len(strategy.analyzers) or strategy._slave_analyzers):
-        notify = strategy._notify
-        strategy._notify = lambda: strategy._orderspending and notify()
-        strategy._next_analyzers = bool
-    if len(observers := strategy.getobservers()) == 1:
-        strategy._next_observers = observers[0]._next
-    return cast(Callable[[], None], strategy._next)
+    return step
 
 
 class Purse(bt.observers.Broker):
-    def _next(self, status: int = 0) -> None:
+    def _next(self) -> None:
         (cash, value), broker = self.lines.lines, self._owner.broker
         append(cash, broker.cash)
         append(value, broker.value)
@@ -78,12 +88,13 @@ def defaults_of(kind: Any) -> dict[str, Any]:
 
 def new_order(kind: Any, terms: dict[str, Any]) -> Any:
     """As `kind(**terms)`, with each term also an attribute: backtrader finds them only after a failed lookup."""
-    order, params, defaults = object.__new__(kind), kind.params(), defaults_of(kind)
+    order, params, defaults = object.__new__(kind), object.__new__(kind.params), defaults_of(kind)
     info = {key: terms.pop(key) for key in terms.keys() - defaults.keys()}
-    vars(params).update(terms)
+    params.__dict__ = terms
     order.__dict__ = defaults | terms | {"p": params, "params": params}
     order.__init__()
-    order.info.update(info)
+    if info:
+        order.info.update(info)
     return order
 
 

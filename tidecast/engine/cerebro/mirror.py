@@ -1,10 +1,10 @@
 """The ledger's entries, shown in backtrader's orders, positions and trades: in real shares, at the feed's prices."""
 
+import math
 from collections import namedtuple
 from typing import Any
 
 import backtrader as bt
-import numpy as np
 
 from tidecast.engine.cerebro.feed import Feed
 from tidecast.engine.money import SHARE, UNIT
@@ -29,7 +29,7 @@ class Commission(bt.CommInfoBase):
         self.feed, self.p.commission = feed, rate
 
     def getsize(self, price: float, cash: float) -> int:
-        return 0 if np.isnan(price) else int(cash // self.feed.raw(price))  # not listed yet
+        return 0 if math.isnan(price) else int(cash // self.feed.raw(price))  # not listed yet
 
     def getvaluesize(self, size: float, price: float) -> float:
         return size * self.feed.raw(price)
@@ -52,8 +52,8 @@ def in_shares(units: int) -> float:
 
 
 def show_outcome(order: Any, position: Any, entry: Entry) -> None:
-    reason = Reason(entry.reason)
-    order.addinfo(reason=EXPLANATIONS[Reason.AMBIGUOUS if entry.ambiguous and not reason else reason])
+    reason = entry.reason
+    order.info["reason"] = EXPLANATIONS[Reason.AMBIGUOUS if entry.ambiguous and not reason else reason]
     if entry.shares:
         show_fill(order, position, entry)
     if entry.done:
@@ -71,7 +71,7 @@ def show_fill(order: Any, position: Any, entry: Entry) -> None:
         size = -position.size  # fractional units need not add up as floats
     entered, costs = position.price, (entry.fees + entry.slippage) / UNIT
     held, average, opened, closed = position.update(size, price, order.data.datetime.datetime())
-    order.addinfo(raw_price=entry.price)
+    order.info["raw_price"] = entry.price
     order.execute(
         order.data.datetime[0],
         size,

@@ -39,6 +39,8 @@ def check(order: Any) -> None:
 
 def prices_of(order: Any) -> Prices:
     kind, created = KINDS[order.exectype], order.created
+    if kind <= Kind.CLOSE:
+        return np.nan, np.nan, np.nan, 0.0, 0.0
     stop = created.price if kind >= Kind.STOP else np.nan
     limits = {Kind.LIMIT: created.price, Kind.STOP_LIMIT: created.pricelimit, Kind.TRAILING_LIMIT: created.pricelimit}
     offset = order._limitoffset if kind == Kind.TRAILING_LIMIT else np.nan
