@@ -197,3 +197,20 @@ def test_a_fit_is_known_by_the_code_in_memory_and_not_only_on_disk(tmp_path, mon
     module.LAG = 2
     assert fingerprint(module.Net, module.Net) != fresh
     del sys.modules["edited"]
+
+
+class Attending(nn.Module):
+    def __init__(self, features, batch_first):
+        super().__init__()
+        self.attention, self.head = nn.MultiheadAttention(features, 1, batch_first=batch_first), nn.Linear(features, 1)
+
+    def forward(self, windows):
+        return self.head(self.attention(windows, windows, windows)[0][:, -1])
+
+
+def test_what_reaches_across_its_batch_is_refused():
+    assert backtest({"name": Attending, "batch_first": True, "window": 2}).fits_trained == 1
+    centring = make_pipeline(FunctionTransformer(lambda x: x - x.mean(axis=0)), Ridge())
+    for model in ({"name": Attending, "batch_first": False, "window": 2}, centring):
+        with pytest.raises(tc.TidecastError, match="could see the future"):
+            backtest(model)
