@@ -13,7 +13,8 @@ import pytest
 import safetensors.numpy
 import torch
 from helpers import ROOT, examples_of, random_walk
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from torch import nn
@@ -21,7 +22,7 @@ from typer.testing import CliRunner
 
 import tidecast as tc
 from tidecast.cli import app
-from tidecast.models.plugins import TorchModule
+from tidecast.models.plugins import Estimator, TorchModule
 from tidecast.usercode import fingerprint
 
 BARS = random_walk(0, 800, carry=0.3)
@@ -125,6 +126,23 @@ def test_a_trained_module_starts_afresh():
     second.learnt = nn.Parameter(torch.ones(1))
     with pytest.raises(tc.TidecastError, match="cannot be drawn afresh"):
         backtest(second)
+
+
+class Remembering:
+    def fit(self, inputs, labels):
+        self.seen = [*getattr(self, "seen", []), inputs[:, -7] @ labels / len(labels)]
+
+    def predict(self, inputs):
+        return np.mean(self.seen) * inputs[:, -7]
+
+
+def test_a_trained_estimator_starts_afresh_or_is_refused():
+    trained = SGDRegressor(warm_start=True).fit([[0], [1]], [5, -5])
+    assert not hasattr(Estimator(maker=lambda: trained).make(), "coef_")
+    assert backtest(Remembering).summary["rank_ic"] > 0.1
+    for model in (Remembering(), make_pipeline(FrozenEstimator(trained))):
+        with pytest.raises(tc.TidecastError, match="may have learnt from the test period"):
+            backtest(model)
 
 
 def test_an_edit_to_a_users_file_retrains():

@@ -71,12 +71,13 @@ class Estimator(PlugIn):
     window: int = Field(5, ge=1, le=1000)
 
     def make(self) -> Any:
-        if inspect.isclass(self.maker) or not hasattr(self.maker, "fit"):
+        """Of a ready one only the settings count: if it is fitted, it has seen data that we know nothing of."""
+        if inspect.isclass(self.maker):
             return self.maker(**self.parameters)
-        from sklearn.base import clone
-
-        # A fitted one has seen data that we know nothing of, so only its settings count.
-        estimator = clone(self.maker, safe=False)
+        if not hasattr(self.maker, "fit"):
+            made = self.maker(**self.parameters)
+            return afresh(made) if hasattr(made, "get_params") else made
+        estimator = afresh(self.maker)
         return estimator.set_params(**self.parameters) if self.parameters else estimator
 
     def unset_seeds(self, estimator: Any) -> list[str]:
@@ -148,6 +149,20 @@ class Estimator(PlugIn):
             and getattr(getattr(sys.modules.get(module), name, None), "__module__", None) == module
         ]
         return skops.io.loads(packed.tobytes(), trusted)
+
+
+def afresh(estimator: Any) -> Any:
+    from sklearn.base import clone
+    from sklearn.frozen import FrozenEstimator
+
+    if not hasattr(estimator, "get_params"):
+        raise TidecastError(
+            f"This {type(estimator).__name__} cannot be made afresh, and may have learnt from the test period. "
+            "Give its class, or a function that builds one, in place of the object."
+        )
+    if any(isinstance(part, FrozenEstimator) for part in (estimator, *estimator.get_params().values())):
+        raise TidecastError("A FrozenEstimator may have learnt from the test period. Give the estimator inside it.")
+    return clone(estimator)
 
 
 class TorchModule(PlugIn, Net):
