@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import examples_of
+from helpers import examples_of, panel_of, random_walk
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tidecast as tc
 from tidecast.models.swarm import fly, kernel_fitness, search, torch_fitness
+from tidecast.models.walkforward import walk_forward
 
 
 @given(st.integers(1, 300), st.integers(1, 20), st.sampled_from([0.5, 5]), st.booleans())
@@ -63,3 +64,12 @@ def test_only_the_second_order_sees_the_bar_before_last():
         for model in (tc.Fcm(), tc.Hfcm())
     )
     assert (first, second) == pytest.approx((1, 0), abs=0.2)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
+def test_a_map_on_min_max_scales_can_forecast_a_fall(activation):
+    model = tc.Fcm(scaler="min-max", activation=activation, features="return_1")
+    scores = walk_forward(panel_of(random_walk(0, carry=0.3)), model, tc.Training(seeds=1)).scores
+    assert np.mean(scores[~np.isnan(scores)] < 0) == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(ValueError, match="learns only returns"):
+        tc.Fcm(scaler="min-max", label="rank")

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 from scipy.special import expit
 
 from tidecast.errors import TidecastError
@@ -44,6 +44,15 @@ class CognitiveMap(Model):
     penalty: float = Field(0.01, ge=0, le=1, description="the weight of the squared weights, beside the squared errors")
     particles: int = Field(50, ge=2, le=10_000, description="the size of the swarm")
     iterations: int = Field(300, ge=1, le=1_000_000, description="moves of the swarm")
+
+    scales_label_alike: ClassVar[bool] = True  # it is one of the nodes, and shares their range
+
+    @field_validator("label")
+    @classmethod
+    def within_range(cls, label: str, info: Any) -> str:
+        if label != "return" and info.data.get("scaler") == "min-max":
+            raise ValueError("a map with the min-max scaler learns only returns, so change one or the other")
+        return label
 
     def takes_seed(self) -> bool:
         return True

@@ -105,6 +105,7 @@ class Model(Section):
 
     learns: ClassVar[bool] = True  # if not, it is given the features unscaled
     heeds_scale: ClassVar[bool] = True  # if not, it reads the table where it lies, and no scaled copy is made
+    scales_label_alike: ClassVar[bool] = False  # if so, a return is scaled by `scaler` too, and not always to z-scores
 
     def label_kind(self) -> str:
         """The `label`, unless its loss needs another."""

@@ -14,7 +14,10 @@ from tidecast.models.targets import worth_of
 def fit_setup(data: Dataset, model: Model, rows: Rows, targets: Floats) -> Weights:
     table, labels, few = data.features, data.labels[rows], rows[:: len(rows) // MOST_ROWS + 1]
     chosen = choose_features(table[few], targets[few], model.select) if model.select else np.arange(table.shape[1])
-    worth = fit_scaler(labels) if model.label_kind() == "return" else worth_of(targets[rows], labels, data.days[rows])
+    if model.label_kind() == "return":
+        worth = fit_scaler(labels, model.scaler if model.scales_label_alike else "standard")
+    else:
+        worth = worth_of(targets[rows], labels, data.days[rows])
     return {
         "chosen": chosen,
         "feature_scaler": np.array(fit_scaler(table, model.scaler, rows))[:, chosen].copy(),
