@@ -162,6 +162,13 @@ def test_what_retrains_and_what_does_not():
     assert trained(frame.assign(close=frame["close"].mask(frame.index == 600, frame["close"] + 0.01))) == 1
 
 
+def test_a_symbol_that_lacks_a_feature_does_not_retrain_each_day():
+    frame = pd.concat([bars([10, 11] * 20, A, pe=np.arange(40)), bars([20] * 40, B)])
+    model, training = Ridge(window=1, features="pe"), Training(test_start="2024-02-15")
+    panels = (panel_of(frame[frame.index < days], columns=["pe"]) for days in (39, 40))
+    assert [walk_forward(panel, model, training).trained for panel in panels] == [1, 0]
+
+
 def test_a_damaged_fit_is_made_again(cold_cache):
     folder, panel = cold_cache(), panel_of(random_walk(0))
     first, cached = (walk_forward(panel, Ridge(), Training()) for _ in range(2))

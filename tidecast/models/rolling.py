@@ -29,7 +29,10 @@ def over_window(values: Floats, starts: Rows, length: int, highest: bool) -> Flo
 
 @compiled()
 def fill_gaps(table: Floats, starts: Rows) -> Rows:
-    """In place, with a column's last value, or else 0. Returns each row's age, from the first that lacks nothing."""
+    """In place, with a column's last value, or else 0. Returns each row's age, from the first that lacks nothing.
+
+    Rows before that are all -1, since how long they have to wait is not yet known.
+    """
     ages = np.empty(len(table), np.int64)
     for symbol in range(len(starts) - 1):
         first, stop = starts[symbol], starts[symbol + 1]
@@ -42,5 +45,5 @@ def fill_gaps(table: Floats, starts: Rows) -> Rows:
                 else:
                     table[row, column] = last
                     whole = whole if seen else max(whole, row + 1)
-        ages[first:stop] = np.arange(first - whole, stop - whole)
+        ages[first:stop] = np.maximum(np.arange(first - whole, stop - whole), -1)
     return ages
