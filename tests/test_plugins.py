@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ROOT, examples_of, random_walk
+from helpers import ROOT, examples_of, panel_of, random_walk
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.pipeline import make_pipeline
@@ -24,6 +24,7 @@ import tidecast as tc
 from tidecast.cli import app
 from tidecast.models.plugins import Estimator, TorchModule
 from tidecast.usercode import fingerprint
+from tidecast.workflows.saved import fit_on_all
 
 BARS = random_walk(0, 800, carry=0.3)
 SHORT = {"epochs": 2, "seeds": 1, "refit": "never"}
@@ -184,6 +185,13 @@ def test_a_saved_model_is_the_walk_forwards_fit_and_starts_after_its_last_date(n
         with pytest.raises(tc.TidecastError, match="learnt from bars up to 2017-06-30"):
             tc.backtest(saved(), overrides=[override])
     assert "never overwritten" in run("train").output
+
+
+def test_a_fit_for_the_first_bar_sees_no_bars():
+    panel, training = panel_of(BARS[:50]), tc.Training()
+    assert not fit_on_all(panel, tc.Naive(), training, end=0).forecast(panel, training).scores.any()
+    with pytest.raises(tc.TidecastError, match="nothing to learn from"):
+        fit_on_all(panel, tc.Ridge(), training, end=0)
 
 
 def test_a_saved_model_runs_code_only_on_trust():

@@ -87,7 +87,7 @@ def checksum(about: dict[str, Any], weights: Weights) -> str:
 
 def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = True, end: int | None = None) -> Trained:
     """Or on the bars before bar `end`."""
-    end = end or len(panel.dates)
+    end = len(panel.dates) if end is None else end
     weights: Weights = {}
     for number, (_, part) in enumerate(model.parts()):
         fitter = fitter_for(panel, part, training)
@@ -98,7 +98,8 @@ def fit_on_all(panel: Panel, model: Model, training: Training, reuse: bool = Tru
             )
         for seed, fit in fits.items():
             weights |= named_under(f"{number}/{seed}", fit)
-    return Trained(model, training.horizon, panel.intraday, panel.days[end - 1].item(), weights)
+    until = panel.days[end - 1] if end else panel.days[0] - 1
+    return Trained(model, training.horizon, panel.intraday, until.item(), weights)
 
 
 def load(saved: Saved, model: Model | None = None) -> Trained:
