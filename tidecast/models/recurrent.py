@@ -54,13 +54,10 @@ class Attentive(Recurrent):
         """The attention that each window gives to each of its bars, oldest first."""
         import torch
 
-        from tidecast.models.nets.dense import ages
-
         net = self.restored(weights, windows.width).net
         with torch.no_grad():
             states, _ = net.cell(net.entry(torch.from_numpy(windows.batch())))
-            scores = net.attention.query(torch.tanh(net.attention.keys(states))) - self.recency * ages(states).log()
-        shares: Floats = torch.softmax(scores[..., 0], dim=1).double().numpy()
+            shares: Floats = net.attention.shares(states)[..., 0].double().numpy()
         return shares
 
 

@@ -13,7 +13,7 @@ from tidecast.market.rules import Floats
 from tidecast.models import cache
 from tidecast.models.contract import Fit, Model, Weights, found_under
 from tidecast.models.fitting import Fitter, failure_of, fitter_for
-from tidecast.models.jobs import side_by_side as side_by_side
+from tidecast.models.jobs import side_by_side
 from tidecast.models.schedule import Fold, plan_folds
 from tidecast.models.settings import Training
 

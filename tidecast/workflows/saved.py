@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,6 @@ class Trained:
 
     def forecast(self, panel: Panel, training: Training, since: int = 0) -> Forecasts:
         """From bar `since` on, and only after its last training date."""
-        first = max(self.until.toordinal() + 1, (training.test_start or date.min).toordinal())
         if training.test_start and training.test_start <= self.until:
             raise TidecastError(
                 f"The model learnt from bars up to {self.until}. Set training.test_start after that, or leave it out."
@@ -63,7 +62,8 @@ class Trained:
             raise TidecastError(
                 "Either the model or the bars are intraday, but not both. Give bars like those it learnt from."
             )
-        start, parts = int(np.searchsorted(panel.days, np.datetime64(date.fromordinal(first)))), []
+        first = training.test_start or self.until + timedelta(days=1)
+        start, parts = int(np.searchsorted(panel.days, np.datetime64(first))), []
         for number, (share, part) in enumerate(self.model.parts()):
             fitter, weights = fitter_for(panel, part, training), found_under(str(number), self.weights)
             rows = fitter.between(max(since, start), len(panel.days))

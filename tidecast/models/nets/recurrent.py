@@ -18,9 +18,12 @@ class Attention(nn.Module):
         self.keys = nn.Linear(hidden, ATTENTION_WIDTH, bias=False)
         self.query = nn.Linear(ATTENTION_WIDTH, 1, bias=False)
 
+    def shares(self, states: torch.Tensor) -> torch.Tensor:
+        """(batch, time, 1)."""
+        return torch.softmax(self.query(torch.tanh(self.keys(states))) - self.recency * ages(states).log(), dim=1)
+
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        scores = self.query(torch.tanh(self.keys(states))) - self.recency * ages(states).log()
-        return (torch.softmax(scores, dim=1).transpose(1, 2) @ states)[:, 0]
+        return (self.shares(states).transpose(1, 2) @ states)[:, 0]
 
 
 class Recurrent(nn.Module):

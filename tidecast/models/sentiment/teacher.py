@@ -14,7 +14,7 @@ MAX_TOKENS = 256
 
 def taught(texts: list[str], teacher: str) -> Labels:
     """`teacher` is BUILT_IN, or the name or folder of a Hugging Face text classifier."""
-    if teacher in (BUILT_IN, "builtin"):
+    if teacher == BUILT_IN:
         return builtin().classes(builtin().score(texts))
     with needing("A Hugging Face teacher", "transformers"):
         from transformers import pipeline

@@ -16,9 +16,10 @@ from tidecast.models import cache
 from tidecast.models.contract import Examples, Features, Model, Rows, Windows
 from tidecast.models.dataset import Dataset, build_dataset
 from tidecast.models.features import SETS, History
+from tidecast.models.jobs import side_by_side
 from tidecast.models.scaling import Scaler, fit_scaler
 from tidecast.models.settings import Training
-from tidecast.models.walkforward import SCHEDULING, Forecasts, side_by_side
+from tidecast.models.walkforward import SCHEDULING, Forecasts
 from tidecast.workflows.backtest import try_out
 from tidecast.workflows.config import Config
 
