@@ -43,6 +43,9 @@ class Last(tc.Model):
 )
 def test_the_contract_test_finds_faults(fault, check):
     assert check in failed(Last(fault=fault))
+
+
+def test_the_contract_test_passes_the_same_model_without_its_faults():
     assert failed(Last()) == []
 
 

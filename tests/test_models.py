@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import sklearn.linear_model
 from helpers import NAN, A, B, bars, examples_of, panel_of, random_walk
+from threadpoolctl import threadpool_limits
 
 from tidecast import Ensemble, GruAttention, Naive, Ridge, Threshold, TidecastError, Training, backtest, simulate
 from tidecast.models.dataset import build_dataset, lookback
@@ -210,7 +211,8 @@ def test_seeds_trained_together_in_torch_are_as_if_trained_alone(monkeypatch):
     model, examples, training = GruAttention(window=5), examples_of(200), Training(patience=1, learning_rate=0.05)
     compiled = [model.fit(examples, training, seed) for seed in (0, 1, 2)]
     monkeypatch.setattr(GruAttention, "program", lambda *_: None)
-    together = model.fit_together(examples, training, [0, 1, 2])
+    with threadpool_limits(1):  # more only wait for each other
+        together = model.fit_together(examples, training, [0, 1, 2])
     assert [fit.training_windows for fit in together] == [fit.training_windows for fit in compiled]
     assert len({fit.training_windows for fit in together}) > 1
     for ours, theirs in zip(compiled, together, strict=True):

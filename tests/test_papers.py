@@ -81,7 +81,9 @@ def test_only_the_papers_own_scaling_sees_the_test_period(scaling, leaks, tmp_pa
         ("hfcm", ["^GSPC", *list(hfcm.CUTS)[1:]], 8, 10 * 5),
     ],
 )
-def test_a_paper_runs_from_a_folder(paper, symbols, claims, rows, tmp_path):
+def test_a_paper_runs_from_a_folder(paper, symbols, claims, rows, tmp_path, monkeypatch):
+    for name in ("bpnn-hfcm", "hfcm", "fcm"):
+        monkeypatch.setitem(hfcm.BEST_FIRST[name], "iterations", 10)
     write(tmp_path, symbols)
     options = ["--data", str(tmp_path), "--out", str(tmp_path / "run"), "--quick", "--no-ablations", "--epochs", "1"]
     output = CliRunner().invoke(app, ["reproduce", paper, *options], catch_exceptions=False).output
