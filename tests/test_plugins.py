@@ -138,7 +138,7 @@ class Remembering:
 
 
 def test_a_trained_estimator_starts_afresh_or_is_refused():
-    trained = SGDRegressor(warm_start=True).fit([[0], [1]], [5, -5])
+    trained = SGDRegressor(warm_start=True, tol=None).fit([[0], [1]], [5, -5])
     assert not hasattr(Estimator(maker=lambda: trained).make(), "coef_")
     assert backtest(Remembering).summary["rank_ic"] > 0.1
     for model in (Remembering(), make_pipeline(FrozenEstimator(trained))):
