@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import sklearn.linear_model
 from helpers import NAN, A, B, bars, examples_of, panel_of, random_walk
+from threadpoolctl import threadpool_limits
 
 from tidecast import Ensemble, GruAttention, Naive, Ridge, Threshold, TidecastError, Training, backtest, simulate
 from tidecast.models.dataset import build_dataset, lookback
@@ -162,6 +163,13 @@ def test_what_retrains_and_what_does_not():
     assert trained(frame.assign(close=frame["close"].mask(frame.index == 600, frame["close"] + 0.01))) == 1
 
 
+def test_a_symbol_that_lacks_a_feature_does_not_retrain_each_day():
+    frame = pd.concat([bars([10, 11] * 20, A, pe=np.arange(40)), bars([20] * 40, B)])
+    model, training = Ridge(window=1, features="pe"), Training(test_start="2024-02-15")
+    panels = (panel_of(frame[frame.index < days], columns=["pe"]) for days in (39, 40))
+    assert [walk_forward(panel, model, training).trained for panel in panels] == [1, 0]
+
+
 def test_a_damaged_fit_is_made_again(cold_cache):
     folder, panel = cold_cache(), panel_of(random_walk(0))
     first, cached = (walk_forward(panel, Ridge(), Training()) for _ in range(2))
@@ -203,7 +211,8 @@ def test_seeds_trained_together_in_torch_are_as_if_trained_alone(monkeypatch):
     model, examples, training = GruAttention(window=5), examples_of(200), Training(patience=1, learning_rate=0.05)
     compiled = [model.fit(examples, training, seed) for seed in (0, 1, 2)]
     monkeypatch.setattr(GruAttention, "program", lambda *_: None)
-    together = model.fit_together(examples, training, [0, 1, 2])
+    with threadpool_limits(1):  # more only wait for each other
+        together = model.fit_together(examples, training, [0, 1, 2])
     assert [fit.training_windows for fit in together] == [fit.training_windows for fit in compiled]
     assert len({fit.training_windows for fit in together}) > 1
     for ours, theirs in zip(compiled, together, strict=True):

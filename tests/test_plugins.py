@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ROOT, examples_of, random_walk
-from sklearn.linear_model import LogisticRegression, Ridge
+from helpers import ROOT, examples_of, panel_of, random_walk
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from torch import nn
@@ -21,8 +22,9 @@ from typer.testing import CliRunner
 
 import tidecast as tc
 from tidecast.cli import app
-from tidecast.models.plugins import TorchModule
+from tidecast.models.plugins import Estimator, TorchModule
 from tidecast.usercode import fingerprint
+from tidecast.workflows.saved import fit_on_all
 
 BARS = random_walk(0, 800, carry=0.3)
 SHORT = {"epochs": 2, "seeds": 1, "refit": "never"}
@@ -127,6 +129,23 @@ def test_a_trained_module_starts_afresh():
         backtest(second)
 
 
+class Remembering:
+    def fit(self, inputs, labels):
+        self.seen = [*getattr(self, "seen", []), inputs[:, -7] @ labels / len(labels)]
+
+    def predict(self, inputs):
+        return np.mean(self.seen) * inputs[:, -7]
+
+
+def test_a_trained_estimator_starts_afresh_or_is_refused():
+    trained = SGDRegressor(warm_start=True, tol=None).fit([[0], [1]], [5, -5])
+    assert not hasattr(Estimator(maker=lambda: trained).make(), "coef_")
+    assert backtest(Remembering).summary["rank_ic"] > 0.1
+    for model in (Remembering(), make_pipeline(FrozenEstimator(trained))):
+        with pytest.raises(tc.TidecastError, match="may have learnt from the test period"):
+            backtest(model)
+
+
 def test_an_edit_to_a_users_file_retrains():
     source = (ROOT / "examples" / "carry_over.py").read_text("utf-8")
     trained = []
@@ -168,6 +187,13 @@ def test_a_saved_model_is_the_walk_forwards_fit_and_starts_after_its_last_date(n
     assert "never overwritten" in run("train").output
 
 
+def test_a_fit_for_the_first_bar_sees_no_bars():
+    panel, training = panel_of(BARS[:50]), tc.Training()
+    assert not fit_on_all(panel, tc.Naive(), training, end=0).forecast(panel, training).scores.any()
+    with pytest.raises(tc.TidecastError, match="nothing to learn from"):
+        fit_on_all(panel, tc.Ridge(), training, end=0)
+
+
 def test_a_saved_model_runs_code_only_on_trust():
     run("train --set model.name=examples/carry_over.py:CarryOver --set data.end=2017-06-30")
     with pytest.raises(tc.TidecastError, match=r"would run .*carry_over\.py"):
@@ -197,3 +223,20 @@ def test_a_fit_is_known_by_the_code_in_memory_and_not_only_on_disk(tmp_path, mon
     module.LAG = 2
     assert fingerprint(module.Net, module.Net) != fresh
     del sys.modules["edited"]
+
+
+class Attending(nn.Module):
+    def __init__(self, features, batch_first):
+        super().__init__()
+        self.attention, self.head = nn.MultiheadAttention(features, 1, batch_first=batch_first), nn.Linear(features, 1)
+
+    def forward(self, windows):
+        return self.head(self.attention(windows, windows, windows)[0][:, -1])
+
+
+def test_what_reaches_across_its_batch_is_refused():
+    assert backtest({"name": Attending, "batch_first": True, "window": 2}).fits_trained == 1
+    centring = make_pipeline(FunctionTransformer(lambda x: x - x.mean(axis=0)), Ridge())
+    for model in ({"name": Attending, "batch_first": False, "window": 2}, centring):
+        with pytest.raises(tc.TidecastError, match="could see the future"):
+            backtest(model)

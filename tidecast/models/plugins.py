@@ -3,6 +3,7 @@
 import copy
 import inspect
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,6 +18,7 @@ from tidecast.models.settings import Training
 from tidecast.usercode import fingerprint
 
 MAX_FLAT_NUMBERS = 500_000_000
+TRIAL_WINDOWS, TRIED_ALONE = 256, 8
 SIZES = {
     "features": [
         "features",
@@ -46,6 +48,22 @@ class PlugIn(Model):
     def identity(self) -> object:
         return self.model_dump(exclude={"features", "maker", "parameters"}), self.code
 
+    def fit_together(self, examples: Examples, training: Training, seeds: Sequence[int]) -> list[Fit]:
+        fits = super().fit_together(examples, training, seeds)
+        if seeds[0] == training.seed:
+            self.check_rows_apart(fits[0].weights, examples.windows[-TRIAL_WINDOWS:])
+        return fits
+
+    def check_rows_apart(self, weights: Weights, windows: Windows) -> None:
+        """Forecasts are asked for many days at once, so whatever reaches across a batch reads later days."""
+        together, alone = self.predict(weights, windows)[:TRIED_ALONE], self.predict(weights, windows[:TRIED_ALONE])
+        if not np.allclose(together, alone, rtol=1e-3, atol=1e-4, equal_nan=True):
+            raise TidecastError(
+                "Its forecast for a window changes with the later windows in the batch, so it could see the future. "
+                "Give torch's recurrent and attention layers batch_first=True, and in forecasting use no statistic "
+                "of the batch and no random numbers."
+            )
+
 
 class Estimator(PlugIn):
     """It sees the flattened window. A classifier learns rise or fall, and its score is the return that it expects."""
@@ -53,12 +71,13 @@ class Estimator(PlugIn):
     window: int = Field(5, ge=1, le=1000)
 
     def make(self) -> Any:
-        if inspect.isclass(self.maker) or not hasattr(self.maker, "fit"):
+        """Of a ready one only the settings count: if it is fitted, it has seen data that we know nothing of."""
+        if inspect.isclass(self.maker):
             return self.maker(**self.parameters)
-        from sklearn.base import clone
-
-        # A fitted one has seen data that we know nothing of, so only its settings count.
-        estimator = clone(self.maker, safe=False)
+        if not hasattr(self.maker, "fit"):
+            made = self.maker(**self.parameters)
+            return afresh(made) if hasattr(made, "get_params") else made
+        estimator = afresh(self.maker)
         return estimator.set_params(**self.parameters) if self.parameters else estimator
 
     def unset_seeds(self, estimator: Any) -> list[str]:
@@ -130,6 +149,20 @@ class Estimator(PlugIn):
             and getattr(getattr(sys.modules.get(module), name, None), "__module__", None) == module
         ]
         return skops.io.loads(packed.tobytes(), trusted)
+
+
+def afresh(estimator: Any) -> Any:
+    from sklearn.base import clone
+    from sklearn.frozen import FrozenEstimator
+
+    if not hasattr(estimator, "get_params"):
+        raise TidecastError(
+            f"This {type(estimator).__name__} cannot be made afresh, and may have learnt from the test period. "
+            "Give its class, or a function that builds one, in place of the object."
+        )
+    if any(isinstance(part, FrozenEstimator) for part in (estimator, *estimator.get_params().values())):
+        raise TidecastError("A FrozenEstimator may have learnt from the test period. Give the estimator inside it.")
+    return clone(estimator)
 
 
 class TorchModule(PlugIn, Net):
