@@ -337,6 +337,14 @@ def test_a_bonus_issue_that_the_data_lacks_is_not_booked_as_a_loss():
     assert (mended.late, query("SELECT SUM(shares) / 1e6 FROM entries")) == (None, [(700,)])
 
 
+def test_a_jump_is_held_back_in_a_holding_that_was_bought_while_catching_up_until_it_is_accepted():
+    config = config_for(bars([100, 100, 100, 50, 50, 20], "AAPL"), {"AAPL": [0, 0.5]})
+    _, held_up = daily(config, ["2024-01-08", "2024-01-16"])
+    assert ("AAPL jumps on 2024-01-11" in held_up.late, held_up.latest.equity) == (True, 10_000)
+    accepted = paper_step(config, "account", now=evening("2024-01-16"), accept_missing=True)
+    assert ("AAPL jumps on 2024-01-15" in accepted.late, accepted.latest.equity) == (True, 7500)
+
+
 def test_less_than_a_lot_is_no_order_and_a_mistyped_fill_is_refused():
     frame = pd.concat([bars([10], A), bars([1000], B)])
     decision = tc.paper_step(config_for(frame, {A: [0.5], B: [0.5]}), "account", now="2024-01-08T18:00").latest

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from accounts import Restless, assert_same_trades, config_for, fills_of, query
 from faults import fault_run, wait_for
-from helpers import A, B, bars, rows
+from helpers import A, B, bars, rows, table
 from hypothesis import given
 from hypothesis import strategies as st
 from redis_server import RedisServer
@@ -57,8 +57,8 @@ def listening(server, timeout=30, symbols=(A,)):
     return config_for(frame, {A: [0, 0.5]}) | {"paper": {"redis": server.url, "timeout": timeout}}
 
 
-def follow(config, day, account="account", on_news=print):
-    return list(paper_run(config, account, until=datetime(2024, 1, day), on_news=on_news))
+def follow(config, day, account="account", **options):
+    return list(paper_run(config, account, until=datetime(2024, 1, day), **options))
 
 
 @pytest.mark.parametrize(
@@ -154,6 +154,46 @@ def test_the_configs_own_bars_fill_a_gap(server):
     send(server, bar(11, 10.3), marker(11))
     follow(config | {"data": {"bars": bars([10, 10, 10.1, 10.2], start="2024-01-05")}}, 11)
     assert rows(fills_of(), "time price") == [("2024-01-09", 10.1)]
+
+
+@pytest.mark.parametrize(("cure", "shares"), [("send it again", 1000), ("data.actions", 1000), ("accept it", 500)])
+def test_a_split_that_the_stream_does_not_tell_of_is_held_back(server, cure, shares):
+    config = listening(server)
+    send(server, bar(8, 10), marker(8))
+    follow(config, 8)
+    send(server, bar(9, 10), marker(9), bar(10, 5), marker(10))
+
+    def give_up(trouble):
+        raise tc.TidecastError(trouble)
+
+    with pytest.raises(tc.TidecastError, match=r"600000\.SH jumps on 2024-01-10"):
+        follow(config, 10, on_news=give_up)
+    assert query("SELECT MAX(time) FROM steps") == [("2024-01-09",)]
+    if cure == "send it again":
+        send(server, bar(10, 5) | {"ex_ratio": 2})
+    elif cure == "data.actions":
+        actions = table("symbol ex_date transfer", (A, "2024-01-10", 1))
+        config["data"] = {"bars": bars([10, 10, 10, 5], start="2024-01-05"), "actions": actions}
+    follow(config, 10, accept_missing=cure == "accept it")
+    assert query("SELECT SUM(shares) / 1e6 FROM entries") == [(shares,)]
+
+
+def test_the_publisher_waits_for_missing_bars_until_told_and_vouches_for_no_news_that_it_could_not_read(server):
+    pd.concat([bars([10, 10]), bars([20], B)]).to_csv("bars.csv", index=False)
+    config = {"data": {"bars": "bars.csv", "end": "2024-01-09"}, "paper": {"redis": server.url, "poll": 0.01}}
+    heard = []
+
+    def spoil(trouble):
+        heard.append(trouble)
+        Path("bars.csv").rename("gone.csv")
+
+    with pytest.raises(FileNotFoundError):  # at the second piece of news
+        list(publish(config, on_news=spoil))
+    assert ("2024-01-09 lacks 1 of 2" in heard[0], "bars.csv" in heard[1]) == (True, True)
+    first, second = (entry[b"time"] for _, entry in server.client.xrange("tidecast") if entry[b"type"] == b"clock")
+    assert first == second
+    Path("gone.csv").rename("bars.csv")
+    assert next(publish(config, accept_missing=True)) == datetime(2024, 1, 9)
 
 
 @pytest.mark.parametrize("through_redis", [False, True])

@@ -12,6 +12,9 @@ from tidecast.cli.shared import CONFIG, LATE, ConfigFile, Overrides, echo, plain
 
 Account = Annotated[Path, typer.Option(metavar="DIR", help="The account's folder.")]
 Speed = Annotated[float, typer.Option(min=0, help="Bars a second; 0 for as fast as it can.")]
+AcceptMissing = Annotated[
+    bool, typer.Option("--accept-missing", help="This once, take missing bars for suspensions, and a jump for real.")
+]
 ACCOUNT = Path("account")
 
 
@@ -40,9 +43,7 @@ def step(
         datetime | None,
         typer.Option(parser=clock, metavar="TIME", help="In place of the clock. Without a zone, it is the exchange's."),
     ] = None,
-    accept_missing: Annotated[
-        bool, typer.Option("--accept-missing", help="Take missing bars for suspensions, and jumps for real.")
-    ] = False,
+    accept_missing: AcceptMissing = False,
     overrides: Overrides = None,
 ) -> None:
     """Catch up, print the next session's orders, and exit: with 0, with 75 if the data is late, or with 1."""
@@ -76,6 +77,7 @@ def run(
     until: Annotated[
         datetime | None, typer.Option(parser=moment, metavar="BAR", help="Stop after this bar's decision.")
     ] = None,
+    accept_missing: AcceptMissing = False,
     overrides: Overrides = None,
 ) -> None:
     """Follow bars and headlines until Ctrl-C: from Redis if paper.redis is set, or else from the config's sources."""
@@ -84,7 +86,14 @@ def run(
         from tidecast.workflows.paper.outbox import in_words
 
         for decision in paper_run(
-            config, account, overrides or (), replay=replay, speed=speed, until=until, on_news=echo
+            config,
+            account,
+            overrides or (),
+            replay=replay,
+            speed=speed,
+            until=until,
+            accept_missing=accept_missing,
+            on_news=echo,
         ):
             if decision.orders or decision.ends_day:
                 echo(in_words(decision))
@@ -105,12 +114,12 @@ def fill(
     echo("Recorded. The next step books it, once the order's bar is in.")
 
 
-def publish(config: ConfigFile = CONFIG, overrides: Overrides = None) -> None:
+def publish(config: ConfigFile = CONFIG, accept_missing: AcceptMissing = False, overrides: Overrides = None) -> None:
     """Poll the config's sources, and put what is new on Redis, until Ctrl-C."""
     with until_stopped():
         from tidecast.workflows.paper.publishing import publish
 
-        for time in publish(config, overrides or (), echo):
+        for time in publish(config, overrides or (), echo, accept_missing):
             echo(f"Published {time}")
 
 

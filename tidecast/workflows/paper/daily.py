@@ -20,7 +20,7 @@ from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.paper.follower import Follower
 from tidecast.workflows.paper.newsroom import file_headlines
 from tidecast.workflows.paper.outbox import deliver, notify, title_of, write_health, write_orders
-from tidecast.workflows.paper.polling import Poll, before_a_jump, complete_bars, poll, revisions
+from tidecast.workflows.paper.polling import Poll, complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import SECRETS
 from tidecast.workflows.paper.trader import Decision, Trader, last_decision
 
@@ -58,14 +58,14 @@ def open_trader(
 
 
 def catch_up(
-    follower: Follower, seen: Poll, accept_missing: bool = False, before: datetime | None = None
+    follower: Follower, seen: Poll, accept_missing: bool = False, until: datetime | None = None
 ) -> Iterator[Decision]:
-    """On all that a poll found complete, or on what of it came `before` a bar."""
+    """On all that a poll found complete, or on that part of it which a stream needs."""
     trader, journal, panel = follower.trader, follower.journal, seen.panel
     follower.source, rescaled = panel, np.ones(len(panel.symbols))
     bars = complete_bars(seen, trader.last, accept_missing)
-    if trader.started and not accept_missing:
-        bars = before_a_jump(seen, bars, trader.exposed)
+    if until is None:
+        follower.forget(datetime.max)  # what an earlier poll left waiting, the user may since have mended
     if seen.late and not trader.started:
         return
     with journal.transaction():
@@ -76,16 +76,21 @@ def catch_up(
                 journal.notice("revision", note)
         if seen.headlines is not None:
             file_headlines(journal, seen.headlines)
-    told = (bar for bar in bars if before is None or panel.dates[bar] < np.datetime64(before))
+    told = (bar for bar in bars if until is None or panel.dates[bar] <= np.datetime64(until))
     for bar in told:
         # A symbol's prices show their new scale on its next trade.
         follower.take(
             ("", message) for message in tell_bar(panel, bar, False, np.where(panel.traded[bar], rescaled, 1))
         )
         rescaled[panel.traded[bar]] = 1
-    if before is None:
+    if until is None:
         follower.take([("", Clock(time=follower.now or datetime.now(UTC)))])
     yield from follower.advance()
+
+
+def exchange_zone(trader: Trader) -> ZoneInfo:
+    known = trader.history.panel if trader.started else poll(trader.settings, trader.source, None, "nothing").panel
+    return ZoneInfo(SESSIONS[known.market].zone)
 
 
 def paper_step(
@@ -100,12 +105,10 @@ def paper_step(
     with open_trader(config, account, overrides, WAIT) as trader:
         journal, urls = trader.journal, trader.settings.paper.notify
         if now and not now.tzinfo:
-            known = (
-                trader.history.panel if trader.started else poll(trader.settings, trader.source, None, "nothing").panel
-            )
-            now = now.replace(tzinfo=ZoneInfo(SESSIONS[known.market].zone))
+            now = now.replace(tzinfo=exchange_zone(trader))
         seen = poll(trader.settings, trader.source, now, "recent")
         follower = Follower(trader, seen.panel, WAIT, now)
+        follower.trusts_next = accept_missing
         decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble
         write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
         latest, undelivered = last_decision(journal), None

@@ -9,11 +9,13 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from tidecast.errors import some
 from tidecast.feeds.streams.messages import Bad, Bar, Bars, Clock, Close, Headline, Message
 from tidecast.market import calendar
 from tidecast.market.clock import has_ended
 from tidecast.market.panel import Panel, is_sparse
 from tidecast.market.symbols import spelled
+from tidecast.workflows.paper.jumps import jumping
 from tidecast.workflows.paper.newsroom import file_headlines
 from tidecast.workflows.paper.polling import MOST_MISSING
 from tidecast.workflows.paper.trader import Decision, Trader
@@ -34,6 +36,8 @@ class Follower:
         self.told_until = datetime.min.replace(tzinfo=UTC)
         self.heard, self.replayed = clock.monotonic(), bool(trader.journal.fact("replayed"))
         self.trouble: str | None = None  # why it waits
+        self.held_back: datetime | None = None  # a closed timestamp, for a jump in it
+        self.trusts_next = False  # on the user's word that its prices are right
 
     def take(self, messages: Iterable[tuple[str, Message | Bad]]) -> None:
         """Each with a name to set it aside under. Headlines are committed here, and bars wait for their step."""
@@ -112,8 +116,30 @@ class Follower:
     def timed_out(self) -> bool:
         return clock.monotonic() > self.heard + self.timeout
 
+    @property
+    def stuck(self) -> bool:
+        """Whether the trouble is more than messages that are still on their way."""
+        return bool(self.held_back or (self.trouble and self.timed_out))
+
     def ready(self) -> tuple[datetime, str] | None:
-        """The next timestamp, if it is closed, and by what."""
+        """The next timestamp, if it can be settled, and what closed it. A replay takes jumps as a backtest does."""
+        following, self.held_back = self.closed(), None
+        if not following or not self.trader.started or self.trusts_next or self.is_replayed(following[0]):
+            return following
+        time, bars = following[0], self.bars[following[0]]
+        exposed = sorted(self.trader.exposed & self.trader.history.followed & bars.keys())
+        if jumped := jumping(self.trader.history, time, [bars[symbol] for symbol in exposed]):
+            self.held_back = time
+            self.trouble = (
+                f"{some(jumped)} jumps on {self.spell(time)} as if by a split, and the data has no ex-date. Add it to "
+                "data.actions. If the price is right, run the command once with --accept-missing."
+            )
+        return None if jumped else following
+
+    def is_replayed(self, time: datetime) -> bool:
+        return time in self.closes and self.closes[time].replayed
+
+    def closed(self) -> tuple[datetime, str] | None:
         last, self.trouble = self.trader.last, None
         waiting = sorted({*self.bars, *self.closes})
         if not waiting:
@@ -174,7 +200,7 @@ class Follower:
             with self.journal.transaction():
                 if following and not trader.undecided:
                     time, closed_by = following
-                    self.replayed = time in self.closes and self.closes[time].replayed
+                    self.replayed, self.trusts_next = self.is_replayed(time), False
                     self.journal.state("replayed", self.replayed)
                     trader.settle(time, self.bars[time], closed_by)
                     self.forget(time)

@@ -7,7 +7,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from tidecast.errors import TidecastError
@@ -34,11 +34,12 @@ def paper_run(
     replay: bool = False,
     speed: float = 0,
     until: datetime | None = None,
+    accept_missing: bool = False,
     on_news: Callable[[str], None] = print,
 ) -> Iterator[Decision]:
     """Yields each decision once it is committed, up to the one after bar `until`. `speed` is in bars a second."""
     with open_trader(config, account, overrides, wait=0) as trader:
-        loop = Loop(trader, on_news)
+        loop = Loop(trader, on_news, accept_missing)
         source = loop.replayed(speed) if replay else loop.streamed() if trader.settings.paper.redis else loop.polled()
         with loop.beating(), short_pauses():
             for decision in source:
@@ -55,11 +56,11 @@ def paper_run(
 class Loop:
     """Each source yields decisions as they are made, and None when it has had a look and made none."""
 
-    def __init__(self, trader: Trader, on_news: Callable[[str], None]) -> None:
+    def __init__(self, trader: Trader, on_news: Callable[[str], None], accept_missing: bool) -> None:
         self.trader, self.journal, self.paper, self.on_news = trader, trader.journal, trader.settings.paper, on_news
         self.trouble: str | None = None
         self.feeds: Sequence[Any] = ()
-        self.next_try = 0.0
+        self.next_try, self.accept_missing = 0.0, accept_missing
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -100,12 +101,14 @@ class Loop:
                 self.on_news(str(error))
         self.trouble = trouble
 
-    def follower_of(self, seen: Poll) -> Follower:
+    def follower_of(self, seen: Poll, timeout: float) -> Follower:
         """On the config's own bars, which name the symbols and warm the account up."""
         if self.trader.started:
             with self.journal.transaction():
                 self.trader.adopt(seen.panel)
-        return Follower(self.trader, seen.panel, self.paper.timeout)
+        follower = Follower(self.trader, seen.panel, timeout)
+        follower.trusts_next = self.accept_missing
+        return follower
 
     def warm_up(self, follower: Follower, seen: Poll) -> None:
         """With the headlines from before a new account's first bar."""
@@ -125,8 +128,8 @@ class Loop:
                     raise
                 self.report(str(error))  # as when a file is read while it is being written
             else:
-                follower, self.feeds = follower or Follower(trader, seen.panel, float("inf")), seen.feeds
-                yield from catch_up(follower, seen)
+                follower, self.feeds = follower or self.follower_of(seen, float("inf")), seen.feeds
+                yield from catch_up(follower, seen, follower.trusts_next)
                 self.report(seen.late or follower.trouble)
             yield None
             assert follower is not None
@@ -135,7 +138,7 @@ class Loop:
 
     def replayed(self, speed: float) -> Iterator[Decision | None]:
         recording = Recording(self.trader.settings, self.trader.source)
-        follower = self.follower_of(recording.seen)
+        follower = self.follower_of(recording.seen, self.paper.timeout)
         for bar in recording.bars(lambda: self.trader.last, speed):
             follower.take(("", message) for message in recording.messages(bar))
             if not self.trader.started:
@@ -152,7 +155,7 @@ class Loop:
 
         trader = self.trader
         stream = Stream(str(self.paper.redis), self.paper.stream, self.report)
-        follower = self.follower_of(seen := poll(trader.settings, trader.source, None, "nothing"))
+        follower = self.follower_of(seen := poll(trader.settings, trader.source, None, "nothing"), self.paper.timeout)
         self.journal.state("id", group := self.journal.fact("id") or uuid.uuid4().hex)
         owed: dict[datetime, list[bytes]] = defaultdict(list)  # messages that no commit covers yet
         next_look = 0.0
@@ -166,14 +169,15 @@ class Loop:
                     continue  # to the end of the backlog
                 self.warm_up(follower, seen)
             yield from follower.advance()
-            if follower.trouble and follower.timed_out and time.monotonic() > next_look:
-                # The config's own source may have what the stream has lost.
+            if follower.stuck and time.monotonic() > next_look:
+                # The config's own source may have what the stream has lost, or the ex-date that it left out.
                 next_look = time.monotonic() + interval(self.paper, seen.panel)
                 with suppress(TidecastError):  # the gap is reported either way
                     follower.source = (seen := poll(trader.settings, trader.source, None, "nothing")).panel
                 if trader.started:
-                    yield from catch_up(follower, seen, before=max(follower.bars))
+                    until = follower.held_back or max(follower.bars) - timedelta(microseconds=1)
+                    yield from catch_up(follower, seen, until=until)
             waiting = {*follower.bars, *follower.closes}
             stream.acknowledge(group, [key for when in list(owed) if when not in waiting for key in owed.pop(when)])
-            self.report(follower.trouble if follower.timed_out else None)
+            self.report(follower.trouble if follower.stuck else None)
             yield None

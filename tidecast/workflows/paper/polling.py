@@ -83,23 +83,11 @@ def complete_bars(seen: Poll, after: datetime | None, accept_missing: bool = Fal
             names = some([panel.symbols[column] for column in missing])
             seen.late = (
                 f"{panel.dates[bar]} lacks {len(missing)} of {expected} symbols: {names}. "
-                "If they are suspended, run `tidecast paper step` once with --accept-missing."
+                "If they are suspended, run the command once with --accept-missing."
             )
             stop = bar
             break
     return range(first if after else stop - 1, stop)
-
-
-def before_a_jump(seen: Poll, bars: range, held: set[str]) -> range:
-    """A bonus issue that the data does not tell of would be booked as a loss, for good. So that bar counts as late."""
-    for bar, symbol in sorted(seen.panel.jumps):
-        if bar in bars and symbol in held:
-            seen.late = (
-                f"{symbol} jumps on {seen.panel.dates[bar]} as if by a split, and the data has no ex-date. Add it to "
-                "data.actions. If the price is right, run `tidecast paper step` once with --accept-missing."
-            )
-            return range(bars.start, bar)
-    return bars
 
 
 def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:

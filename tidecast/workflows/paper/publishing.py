@@ -90,28 +90,33 @@ def replay(
 
 
 def publish(
-    config: Settings, overrides: Sequence[str] = (), on_news: Callable[[str], None] = print
+    config: Settings,
+    overrides: Sequence[str] = (),
+    on_news: Callable[[str], None] = print,
+    accept_missing: bool = False,
 ) -> Iterator[datetime]:
-    """Yields each bar's time once it is published, for ever."""
+    """Yields each bar's time once it is published, for ever. `accept_missing` counts for the first look."""
     settings, source, stream = connect(config, overrides, on_news)
-    seen, late, sent = poll(settings, source, None, "lacking"), None, set[tuple[object, ...]]()
+    now = datetime.now(UTC)  # by which the last good look had all the headlines
+    seen, sent = poll(settings, source, None, "lacking"), set[tuple[object, ...]]()
+    failure = told = None
     while True:
-        panel, now, cursor = seen.panel, datetime.now(UTC), stream.cursor()
+        panel, cursor = seen.panel, stream.cursor()
         if seen.headlines is not None:
             since = min(now, cursor.replace(tzinfo=UTC)) if cursor else now - timedelta(days=10)
             recent = tell_headlines(seen.headlines[seen.headlines["known_at"] > since - STALE])
             keyed = {(each.published, each.symbol, each.text): each for each in recent}
             stream.publish([each for key, each in keyed.items() if key not in sent or not cursor], len(panel.symbols))
             sent = set(keyed)
-        for bar in complete_bars(seen, cursor):
+        for bar in complete_bars(seen, cursor, accept_missing):
             stream.publish(tell_bar(panel, bar), len(panel.symbols), time_of(panel, bar))
             yield time_of(panel, bar)
         stream.publish([Clock(time=now)], len(panel.symbols))
-        if seen.late and seen.late != late:
-            on_news(f"Data late. {seen.late}")
-        late = seen.late
+        if (late := failure or seen.late) and late != told:
+            on_news(f"Data late. {late}")
+        told, accept_missing = late, False
         time.sleep(interval(settings.paper, panel))
         try:
-            seen = poll(settings, source, None, "lacking")
+            now, seen, failure = datetime.now(UTC), poll(settings, source, None, "lacking"), None
         except TidecastError as error:
-            seen.late = str(error)
+            failure = str(error)
