@@ -75,7 +75,7 @@ class Journal:
     def add_block(self, kind: str, block: Block) -> None:
         names = json.dumps([list(block.fields), block.symbols])
         self.run("INSERT OR IGNORE INTO layouts (names) VALUES (?)", names)
-        figures = zlib.compress(np.stack(list(block.fields.values()), axis=1).astype("<f8").tobytes(), 1)
+        figures = zlib.compress(np.ascontiguousarray(np.stack(list(block.fields.values()), axis=1), "<f8").data, 1)
         times = " ".join(block.dates.astype(str))
         self.run("INSERT INTO blocks SELECT ?, id, ?, ? FROM layouts WHERE names = ?", kind, times, figures, names)
 

@@ -16,6 +16,7 @@ from tidecast.market.rules import Floats
 
 STAGES = ["event", "order", "fill", "balance", "forecast", "cancellation"]  # in the order that they come in a bar
 TICKET = ["symbol", "side", "type", "quantity"]
+MOST_CELLS = 100_000  # of bars compared at a time
 BAR_FIELDS = {
     "factor": "adjustment factor",
     "reference": "reference price",
@@ -113,26 +114,43 @@ def in_forecasts(ours: Block, theirs: Block) -> Iterator[Difference]:
 
 def in_bars(account: Panel, source: Panel, until: np.datetime64) -> str | None:
     """The latest change, which is the likeliest to matter."""
-    ours, theirs = aligned(*(block_of(panel)[panel.dates <= until] for panel in (account, source)))
-    traded = ~(np.isnan(ours.field("close")) & np.isnan(theirs.field("close")))
-    names = [
-        n for n in ours.fields | theirs.fields if not n.startswith(EXTRA) or n in ours.fields.keys() & theirs.fields
-    ]
-    changes = {
-        name: unlike(ours.field(name), theirs.field(name)) & np.logical_or.accumulate(traded)
-        for name in sorted(names, key=lambda name: name != "close")
-    }
-    changes["reference"] &= traded  # only then does it set a limit
-    if not len(cells := np.argwhere(np.any(list(changes.values()), axis=0))):
+    # A changed close changes the next bar's reference price with it, so the close comes first.
+    latest: dict[str, str | None] = {"close": None}
+    count, begun = 0, np.array(False)
+    for ours, theirs in stretches(account, source, until):
+        traded = ~(np.isnan(ours.field("close")) & np.isnan(theirs.field("close")))
+        listed, cells = np.logical_or.accumulate(traded) | begun, np.zeros_like(traded)
+        for name in ours.fields | theirs.fields:
+            if name.startswith(EXTRA) and name not in ours.fields.keys() & theirs.fields:
+                continue
+            # A reference price sets a limit only where there is trade.
+            changed = unlike(ours.field(name), theirs.field(name)) & (traded if name == "reference" else listed)
+            latest.setdefault(name)
+            for bar, column in np.argwhere(changed)[-1:]:
+                was, now = (figure(block.field(name)[bar, column]) for block in (ours, theirs))
+                latest[name] = (
+                    f"The {BAR_FIELDS.get(name, name)} of {ours.symbols[column]} on {spell(ours.dates[bar])} was "
+                    f"{was} for the account, and is {now} in the source."
+                )
+            cells |= changed
+        count, begun = count + int(cells.sum()), listed[-1]
+    if not count:
         return in_listings(account, source)
-    # A changed close changes the next bar's reference price with it.
-    name = next(name for name, changed in changes.items() if changed.any())
-    bar, column = np.argwhere(changes[name])[-1]
-    was, now = (figure(block.field(name)[bar, column]) for block in (ours, theirs))
-    return (
-        f"The {BAR_FIELDS.get(name, name)} of {ours.symbols[column]} on {spell(ours.dates[bar])} was {was} for the "
-        f"account, and is {now} in the source. Bars that differ by then: {len(cells):,}."
-    )
+    return f"{next(filter(None, latest.values()))} Bars that differ by then: {count:,}."
+
+
+def stretches(account: Panel, source: Panel, until: np.datetime64) -> Iterator[tuple[Block, Block]]:
+    """Their bars side by side, in pieces, since copies of the whole would be several times the size of both."""
+    dates = np.union1d(account.dates, source.dates)
+    dates, step = dates[dates <= until], 1 + MOST_CELLS // len(account.symbols)
+    for start in range(0, len(dates), step):
+        first, last = dates[start : start + step][[0, -1]]
+        yield aligned(
+            *(
+                block_of(panel, slice(panel.dates.searchsorted(first), panel.dates.searchsorted(last, "right")))
+                for panel in (account, source)
+            )
+        )
 
 
 def in_listings(account: Panel, source: Panel) -> str | None:

@@ -4,13 +4,14 @@ import os
 import tomllib
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tidecast.engine.books import BALANCE, Office
+from tidecast.engine.books import BALANCE
 from tidecast.engine.journal.carry import reopen
 from tidecast.engine.journal.entries import Ledger, read_entries
 from tidecast.engine.journal.reading import snapshot
@@ -32,17 +33,15 @@ RECORDED = """SELECT "order", quantity, price FROM recorded
 class Record:
     sections: dict[str, Any]  # the last config
     settings: Config  # the same with the opening cash and holdings. The sections WITH_CODE are left as they are
-    office: Office  # at the last bar's close
+    panel: Panel
+    ledger: Ledger
+    carry: dict[str, Any]  # the rest of the books
     entries: Records
     balances: Records
     briefings: Block  # what each decision was shown
     headlines: pd.DataFrame  # those that a decision has read: date, symbol, text, score
     deliveries: Counter[str]
     recorded: list[tuple[int, int, float]]  # the user's own fills: order, quantity and price
-
-    @property
-    def panel(self) -> Panel:
-        return self.office.panel
 
     @property
     def first(self) -> int:
@@ -54,9 +53,13 @@ class Record:
         scores[np.searchsorted(self.panel.dates, self.briefings.dates)] = self.briefings.field("score")
         return scores
 
-    @property
+    @cached_property
     def statement(self) -> Statement:
-        return set_out(self.office, len(self.panel.dates) - 1, self.entries, self.balances)
+        """The books are opened on a copy of the panel, which takes their arrays with it."""
+        last, balances = len(self.panel.dates) - 1, self.balances.copy()
+        office = reopen(replace(self.panel), self.settings.account, last, self.ledger, self.carry)
+        balances[-1] = office.balances[-1]  # a recorded fill may have been booked since that step
+        return set_out(office, last, self.entries, balances)
 
 
 def read_record(account: str | os.PathLike[str]) -> Record:
@@ -71,18 +74,17 @@ def read_record(account: str | os.PathLike[str]) -> Record:
         settings = replace(settings, account=settings.account.model_copy(update={"cash": cash, "holdings": holdings}))
 
         panel = stored_panel(journal, settings.rules.rulebook())
-        office = reopen(panel, settings.account, len(panel.dates) - 1, Ledger.of(journal), journal.fact("books"))
-        balances = np.array(journal.run("SELECT cash, equity, 0 FROM steps ORDER BY time"), BALANCE)
-        balances[-1] = office.balances[-1]  # a recorded fill may have been booked since that step
         headlines = journal.frame(
             "SELECT time AS date, symbol, text, score FROM headlines WHERE time > '' ORDER BY known_at, id"
         )
         return Record(
             sections,
             settings,
-            office,
+            panel,
+            Ledger.of(journal),
+            journal.fact("books"),
             read_entries(journal, panel)[0],
-            balances,
+            np.array(journal.run("SELECT cash, equity, 0 FROM steps ORDER BY time"), BALANCE),
             (journal.block("briefings") or Block(panel.dates[:0], panel.symbols, {})).under(panel.symbols),
             headlines.assign(date=np.array(headlines["date"].tolist(), panel.dates.dtype)),
             Counter(dict(journal.run("SELECT delivery, COUNT(*) FROM steps WHERE delivery IS NOT NULL GROUP BY 1"))),

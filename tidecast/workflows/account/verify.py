@@ -77,12 +77,12 @@ def settings_for(record: Record, config: Settings | None, overrides: Sequence[st
 
 
 def first_difference(record: Record, settings: Config, outlook: Outlook) -> Difference | None:
-    panel, scores = outlook.informed, outlook.forecasts.scores.copy()
+    ours, panel, scores = record.statement, outlook.informed, outlook.forecasts.scores.copy()
     first = int(np.searchsorted(panel.dates, record.panel.dates[record.first]))
     scores[:first] = np.nan  # the account's strategy never saw them
     statement, _ = trade(settings, panel, scores, first, [])
     forecasts = Block(panel.dates, panel.symbols, {"score": scores})
-    found = [*in_tables(record.statement, statement), *in_forecasts(record.briefings, forecasts)]
+    found = [*in_tables(ours, statement), *in_forecasts(record.briefings, forecasts)]
     return min((each for each in found if each.time <= record.panel.dates[-1]), key=place, default=None)
 
 

@@ -20,12 +20,15 @@ LISTINGS = TypeAdapter(dict[str, Listing])
 FOR_THE_EXCHANGE = 2 * RECENT_BARS + 5  # its test of stale opens looks back twice
 
 
-def stored_panel(journal: Journal, rules: Rulebook) -> Panel:
-    """All the bars."""
+def stored_bars(journal: Journal) -> Block:
     block = journal.block("bars")
     if block is None:
         raise TidecastError(f"The account in {journal.folder} has taken no step yet. Run `tidecast paper step`.")
-    return panel_of(block, LISTINGS.validate_python(journal.fact("listings")), rules)
+    return block
+
+
+def stored_panel(journal: Journal, rules: Rulebook) -> Panel:
+    return panel_of(stored_bars(journal), LISTINGS.validate_python(journal.fact("listings")), rules)
 
 
 def latest(grid: Floats) -> Floats:
@@ -77,7 +80,8 @@ class History:
                 self.journal.add_block("bars", replace(past, fields={c: past.fields[c] for c in columns}).under(begun))
             if symbols:
                 self.journal.add_block("bars", past.under(symbols))
-            self.take_whole(self.journal.block("bars") or past)
+            del past  # which is as large as what is read back
+            self.take_whole(stored_bars(self.journal))
         elif last:
             self.keep(self.block)
         else:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tidecast.errors import some
 from tidecast.market import calendar
-from tidecast.market.blocks import Block, block_of
+from tidecast.market.blocks import Block
 from tidecast.market.clock import newest_known
 from tidecast.market.panel import Panel, carry_forward, is_sparse
 from tidecast.market.rules import Floats
@@ -95,8 +95,11 @@ def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
     rows = np.flatnonzero(np.isin(source.dates, ours.dates))
     if not len(rows):
         return np.ones(len(source.symbols)), None
-    theirs = block_of(source, slice(rows[0], rows[-1] + 1))[rows - rows[0]]
-    ours = ours[np.isin(ours.dates, theirs.dates)].under(source.symbols)
+    compared = "open", "close", "factor"
+    theirs = Block(source.dates, source.symbols, {name: getattr(source, name) for name in compared})[rows]
+    ours = replace(ours, fields={name: ours.field(name) for name in compared})[np.isin(ours.dates, theirs.dates)].under(
+        source.symbols
+    )
     raw = ours.field("close") / theirs.field("close")
     factors = ours.field("factor") / theirs.field("factor")
     usual = pd.DataFrame(raw * factors).tail(20).median().to_numpy()
