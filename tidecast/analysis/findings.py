@@ -1,20 +1,17 @@
 """What came of running a paper's protocol: its comparisons, and its claims judged by them."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from tidecast.analysis.charts import comparison_charts
 from tidecast.analysis.comparison import NO_CHANGE, Comparison
-from tidecast.analysis.report import framed, render_page
-from tidecast.analysis.spreadsheet import as_csv
+from tidecast.analysis.document import Document
+from tidecast.analysis.report import render_page
 from tidecast.analysis.tables import comparison_figures
 
-FORMAT_VERSION = 1
 LEVEL = 0.05
 
 
@@ -89,7 +86,7 @@ class Reached(Claim):
 
 
 @dataclass(frozen=True, repr=False)
-class Findings:
+class Findings(Document):
     title: str
     comparisons: list[Comparison]
     claims: list[Claim]
@@ -110,27 +107,16 @@ class Findings:
         tables = {comparison.title: comparison.table() for comparison in self.comparisons}
         return pd.concat(tables, names=["comparison"]).reset_index(level=0).reset_index(drop=True)
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        claims = [{"claim": claim.text, "holds": claim.holds, "evidence": claim.evidence} for claim in self.claims]
-        return {"format_version": FORMAT_VERSION, "headline": self.headline, "claims": claims, "notes": self.notes}
+    def facts(self) -> dict[str, Any]:
+        return {"claims": [{"claim": c.text, "holds": c.holds, "evidence": c.evidence} for c in self.claims]}
+
+    def sheets(self) -> dict[str, pd.DataFrame]:
+        return {"results": self.results}
 
     def report(self) -> str:
-        """The HTML page."""
         charts = {
             f"{kind}{number}": chart
             for number, comparison in enumerate(self.comparisons)
             for kind, chart in comparison_charts(comparison).items()
         }
         return render_page("findings.html", charts, findings=self, figures=comparison_figures)
-
-    def __repr__(self) -> str:
-        return f"<Findings: {self.headline}>"
-
-    def _repr_html_(self) -> str:
-        return framed(self.report())
-
-    def write(self, folder: Path) -> None:
-        (folder / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n", "utf-8")
-        (folder / "report.html").write_text(self.report(), "utf-8")
-        (folder / "results.csv").write_bytes(as_csv(self.results, "%.6g"))
