@@ -21,6 +21,7 @@ from typer.testing import CliRunner
 import tidecast as tc
 from tidecast.cli import app
 from tidecast.engine.journal.reading import snapshot
+from tidecast.workflows.account import differences
 from tidecast.workflows.account.report import report
 from tidecast.workflows.account.serving import serve
 from tidecast.workflows.account.status import Watch, status
@@ -83,7 +84,17 @@ def test_status():
     ]
     for words in ("10,500.00 (+5.00%)", "#2 SELL 500", "<b>浦发</b>[red]", "Health: ok", "set aside: 9", "the gap"):
         assert words in text
-    assert "\x1b" not in text
+    assert ("\x1b" in text, "Simulated" in text) == (False, False)
+
+
+def test_a_replay_of_simulated_bars_says_so_and_allows_for_the_variants_tried():
+    frame = tc.simulate(1, 60).bars
+    config = {"data": {"bars": frame}, "model": "naive", "training": {"test_start": frame["date"][57]}}
+    list(tc.paper_run(config | {"report": {"trials": 40}}, "account", replay=True))
+    assert paper("status").output.startswith("Simulated data")
+    with serving() as address:
+        assert httpx.get(f"{address}contents", trust_env=False).json()["texts"]["simulated"] == "Simulated data"
+    assert report("account").summary["trials"]["variants"] == 40
 
 
 def test_status_while_the_decision_waits_for_news():
@@ -227,7 +238,8 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("words", CHANGES)
-def test_verify_names_the_first_difference_and_its_cause(words):
+def test_verify_names_the_first_difference_and_its_cause(words, monkeypatch):
+    monkeypatch.setattr(differences, "MOST_CELLS", 2)  # two days at a time
     usual, (changes, cause) = {"scores": {A: [0.5], B: [NAN, 0.2]}, "news": STORIES}, CHANGES[words]
     set_up(**usual)
     steps("2024-01-09 09:10", "2024-01-12 09:10")
@@ -304,6 +316,7 @@ def test_the_page_follows_the_account(page):  # noqa: F811
     with serving() as address:
         phone.goto(address)
         phone.get_by_text("Equity 10,000.00 (+0.00%)").wait_for()
+        assert phone.locator("#simulated").is_hidden()
         assert f"#1 BUY 500 {A} <b>" in phone.inner_text("#orders")
 
         steps("2024-01-11 09:10")

@@ -26,6 +26,7 @@ class Status:
     """Plain values, for JSON. Bars are on the exchange's clock, and all other moments in UTC."""
 
     account: str
+    simulated: bool  # its bars
     first_bar: str
     last_bar: str
     equity: float
@@ -58,6 +59,7 @@ def sentences(status: Status) -> dict[str, str]:
     health, owed = status.health, f" Dividends owed {status.owed:,.2f}." * bool(status.owed)
     heard = f", as of {moment(health['at'])} UTC" if health["at"] else ""
     return {
+        "simulated": "Simulated data" * status.simulated,
         "account": f"{status.account}, from {moment(status.first_bar)} to {moment(status.last_bar)}",
         "money": f"Equity {status.equity:,.2f} ({status.total_return:+z.2%}), cash {status.cash:,.2f}.{owed}",
         "health": f"Health: {health['state']}{heard}. {health['detail'] or ''}".strip(),
@@ -104,6 +106,7 @@ def print_status(status: Status, console: Console) -> None:
         if rows := [tuple(CONTROLS.sub(" ", cell) for cell in row) for row in figures[name].rows]:
             console.print(as_table(Figures(figures[name].header, rows)))
 
+    say(said["simulated"], "bold magenta")
     say(said["account"], "dim")
     say(said["money"] + " No holdings." * (not status.holdings), "bold")
     tabulate("holdings")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tidecast.analysis.trials import Trials
 from tidecast.engine.money import SHARE, worth
 from tidecast.engine.orders import ENTRY, Kind, Reason
 from tidecast.engine.statement import Statement
@@ -41,7 +42,9 @@ def report(account: str | os.PathLike[str], out: str | os.PathLike[str] | None =
     traded = evaluate(f"Paper account, {model} with {strategy}", settings, panel, scores, first, statement, yardstick)
     # Today's strategy need not be the one that traded, so it is not run again.
     frictions = traded.frictions._replace(in_fractions=lambda: None) if traded.frictions else None
-    evaluation = replace(traded, remarks=notes + traded.remarks, frictions=frictions)
+    # Variants were chosen among on past bars, which are those that a replay trades.
+    trials = Trials((record.deliveries["replayed"] and settings.report.trials) or 1)
+    evaluation = replace(traded, remarks=notes + traded.remarks, frictions=frictions, trials=trials)
     counts = {"decisions": record.deliveries.total(), "recorded_fills": len(record.recorded)}
     counts |= {name.replace(" ", "_"): record.deliveries[name] for name in ("sent", "never sent", "replayed")}
     result = AccountResult(resolved(settings, panel), evaluation, 0, 0, 0, {}, counts)

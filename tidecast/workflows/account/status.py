@@ -13,6 +13,7 @@ from tidecast.analysis.status import Rows, Status
 from tidecast.engine.journal.reading import newest_first, snapshot
 from tidecast.engine.journal.store import Journal
 from tidecast.engine.money import SHARE, UNIT, worth
+from tidecast.market.symbols import SIMULATED
 from tidecast.workflows.paper.history import latest
 from tidecast.workflows.paper.outbox import HEALTH, in_words
 from tidecast.workflows.paper.trader import last_decision
@@ -76,6 +77,7 @@ class Watch:
         scored, forecasts = last_forecasts(journal, names)
         return Status(
             account=journal.folder.resolve().name,
+            simulated=any(map(SIMULATED.fullmatch, names)),
             first_bar=first,
             last_bar=last,
             equity=equity / UNIT,
