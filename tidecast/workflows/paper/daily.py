@@ -109,7 +109,7 @@ def paper_step(
         seen = poll(trader.settings, trader.source, now, "recent")
         follower = Follower(trader, seen.panel, WAIT, now)
         follower.trusts_next = accept_missing
-        decisions, late = list(catch_up(follower, seen, accept_missing)), seen.late or follower.trouble
+        decisions, late = list(catch_up(follower, seen, accept_missing)), follower.trouble or seen.late
         write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
         latest, undelivered = last_decision(journal), None
         if trader.undecided:

@@ -130,7 +130,7 @@ class Loop:
             else:
                 follower, self.feeds = follower or self.follower_of(seen, float("inf")), seen.feeds
                 yield from catch_up(follower, seen, follower.trusts_next)
-                self.report(seen.late or follower.trouble)
+                self.report(follower.trouble or seen.late)
             yield None
             assert follower is not None
             pause, moment = interval(self.paper, follower.source), trader.undecided and trader.decides_at
