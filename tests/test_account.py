@@ -102,7 +102,7 @@ def test_status_while_the_decision_waits_for_news():
     steps("2024-01-09 08:00")
     assert "still to be decided" in paper("status").output
     assert (status("account").orders, report("account").summary["paper"]["decisions"]) == ([], 0)
-    assert verify("account").cause is None
+    assert ((found := verify("account")).cause, found.evidence) == (None, "")
 
 
 @pytest.mark.parametrize(("minutes", "state"), [(0.5, "running"), (2, "stopped")])

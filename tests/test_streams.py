@@ -196,6 +196,22 @@ def test_the_publisher_waits_for_missing_bars_until_told_and_vouches_for_no_news
     assert next(publish(config, accept_missing=True)) == datetime(2024, 1, 9)
 
 
+def test_a_file_that_is_adjusted_anew_under_the_publisher_makes_no_loss(server):
+    def write(*closes):
+        bars(closes, "AAPL", "2024-01-05").to_csv("bars.csv", index=False)
+
+    write(100, 100)
+    config = config_for(bars([100, 100], "AAPL", "2024-01-05"), {"AAPL": [0, 0.5]})
+    config["paper"] = {"redis": server.url, "poll": 0.01}
+    publisher = publish(config | {"data": {"bars": "bars.csv"}})
+    next(publisher)
+    follow(config, 8)
+    for closes in ([100] * 3, [80] * 4, [80] * 5):
+        write(*closes)
+        next(publisher)
+    assert [decision.equity for decision in follow(config, 11)] == [10_000] * 3
+
+
 @pytest.mark.parametrize("through_redis", [False, True])
 def test_the_loop_follows_a_file_as_it_grows(server, through_redis):
     frame = bars([10, 10, 10.1, 10.2], start="2024-01-05")

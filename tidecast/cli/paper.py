@@ -120,7 +120,7 @@ def publish(config: ConfigFile = CONFIG, accept_missing: AcceptMissing = False, 
         from tidecast.workflows.paper.publishing import publish
 
         for time in publish(config, overrides or (), echo, accept_missing):
-            echo(f"Published {time}")
+            echo(f"Published {time}".removesuffix(" 00:00:00"))
 
 
 def replay(

@@ -46,6 +46,13 @@ def tell_bar(panel: Panel, bar: int, replayed: bool = False, rescaled: Floats | 
     return whole, Close(time=time, count=len(bars), previous=previous, replayed=replayed)
 
 
+def tell_rescaled(panel: Panel, bar: int, rescaled: Floats) -> tuple[Bars, Close]:
+    """A symbol's prices show their new scale on its next trade, which strikes it from `rescaled`."""
+    messages = tell_bar(panel, bar, rescaled=np.where(panel.traded[bar], rescaled, 1))
+    rescaled[panel.traded[bar]] = 1
+    return messages
+
+
 def tell_headlines(table: pd.DataFrame) -> list[Headline]:
     rows = table[["text", "known_at", "published", "symbol", "score"]].itertuples(index=False)
     return [

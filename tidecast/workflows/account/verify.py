@@ -54,7 +54,9 @@ def verify(
     outlook = look_ahead(settings, source, panel, [])
     if found := first_difference(record, settings, outlook):
         return Verification(found.text, *cause_of(found, record, settings, source, outlook))
-    harmless = in_bars(record.panel, panel, end), in_headlines(record.headlines, headlines_of(outlook), end)
+    harmless = [in_bars(record.panel, panel, end)]
+    # A decision that still waits for its news has read none of it.
+    harmless += [in_headlines(record.headlines, headlines_of(outlook), time) for time in record.briefings.dates[-1:]]
     return Verification(
         f"From {spell(start)} to {spell(end)}, the account and the backtest have the same equity, "
         f"forecasts ({(~np.isnan(record.scores)).sum():,}), orders and fills ({len(record.statement.fills):,}).",

@@ -13,7 +13,7 @@ import numpy as np
 from tidecast.engine.journal.store import InUse, open_journal
 from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Clock
-from tidecast.feeds.streams.telling import tell_bar
+from tidecast.feeds.streams.telling import tell_rescaled
 from tidecast.market.rules import SESSIONS
 from tidecast.usercode import check_not_loading
 from tidecast.workflows.config_file import Settings, load_config
@@ -76,13 +76,9 @@ def catch_up(
                 journal.notice("revision", note)
         if seen.headlines is not None:
             file_headlines(journal, seen.headlines)
-    told = (bar for bar in bars if until is None or panel.dates[bar] <= np.datetime64(until))
-    for bar in told:
-        # A symbol's prices show their new scale on its next trade.
-        follower.take(
-            ("", message) for message in tell_bar(panel, bar, False, np.where(panel.traded[bar], rescaled, 1))
-        )
-        rescaled[panel.traded[bar]] = 1
+    for bar in bars:
+        if until is None or panel.dates[bar] <= np.datetime64(until):
+            follower.take(("", message) for message in tell_rescaled(panel, bar, rescaled))
     if until is None:
         follower.take([("", Clock(time=follower.now or datetime.now(UTC)))])
     yield from follower.advance()

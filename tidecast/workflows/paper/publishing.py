@@ -9,15 +9,16 @@ import numpy as np
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.streams.messages import Clock, Message
-from tidecast.feeds.streams.telling import tell_bar, tell_headlines, time_of
+from tidecast.feeds.streams.telling import tell_bar, tell_headlines, tell_rescaled, time_of
+from tidecast.market.blocks import block_of
 from tidecast.market.headlines import decision_moments, first_seen_by
-from tidecast.market.panel import Panel
+from tidecast.market.panel import RECENT_BARS, Panel
 from tidecast.models.schedule import plan_folds
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.forecasting import Source, with_source
 from tidecast.workflows.fusing import STALE
-from tidecast.workflows.paper.polling import complete_bars, poll
+from tidecast.workflows.paper.polling import complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import Paper
 
 if TYPE_CHECKING:
@@ -100,6 +101,7 @@ def publish(
     now = datetime.now(UTC)  # by which the last good look had all the headlines
     seen, sent = poll(settings, source, None, "lacking"), set[tuple[object, ...]]()
     failure = told = None
+    rescaled = np.ones(len(seen.panel.symbols))
     while True:
         panel, cursor = seen.panel, stream.cursor()
         if seen.headlines is not None:
@@ -109,7 +111,7 @@ def publish(
             stream.publish([each for key, each in keyed.items() if key not in sent or not cursor], len(panel.symbols))
             sent = set(keyed)
         for bar in complete_bars(seen, cursor, accept_missing):
-            stream.publish(tell_bar(panel, bar), len(panel.symbols), time_of(panel, bar))
+            stream.publish(tell_rescaled(panel, bar, rescaled), len(panel.symbols), time_of(panel, bar))
             yield time_of(panel, bar)
         stream.publish([Clock(time=now)], len(panel.symbols))
         if (late := failure or seen.late) and late != told:
@@ -120,3 +122,7 @@ def publish(
             now, seen, failure = datetime.now(UTC), poll(settings, source, None, "lacking"), None
         except TidecastError as error:
             failure = str(error)
+        else:
+            untold = dict(zip(panel.symbols, rescaled, strict=True))
+            rescaled, _ = revisions(block_of(panel, slice(-RECENT_BARS, None)), seen.panel)
+            rescaled *= [untold.get(symbol, 1) for symbol in seen.panel.symbols]
