@@ -301,15 +301,15 @@ def test_a_version_1_account_opens_whole_and_goes_on():
 
 
 def test_memory_stays_flat_over_a_hundred_refits():
-    frame = tc.simulate(symbols=1, days=590).bars.assign(date=pd.date_range("2012-01-06", periods=590, freq="7D"))
+    frame = tc.simulate(symbols=1, days=850).bars.assign(date=pd.date_range("2008-01-04", periods=850, freq="7D"))
     training = {"test_start": frame["date"][150], "refit": "monthly"}
     config, counts = {"data": {"bars": frame}, "model": {"name": "ridge", "window": 2}, "training": training}, []
     for number, _ in enumerate(tc.paper_run(config, "account", replay=True)):
-        if number in (100, 430):
+        if number // 50 in (4, 13):  # libraries' caches rise and fall, so the least of fifty steps counts
             gc.collect()
             counts.append(sys.getallocatedblocks())
     assert query("SELECT COUNT(DISTINCT trained_until) FROM steps")[0][0] >= 99
-    assert counts[1] - counts[0] < 330  # under one object a step
+    assert min(counts[50:]) - min(counts[:50]) < 450  # under one object a step
 
 
 def test_orders_are_printed_though_the_notification_fails_and_are_sent_by_the_next_run(phone):
