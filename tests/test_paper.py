@@ -301,15 +301,15 @@ def test_a_version_1_account_opens_whole_and_goes_on():
 
 
 def test_memory_stays_flat_over_a_hundred_refits():
-    frame = tc.simulate(symbols=1, days=2300).bars
+    frame = tc.simulate(symbols=1, days=850).bars.assign(date=pd.date_range("2008-01-04", periods=850, freq="7D"))
     training = {"test_start": frame["date"][150], "refit": "monthly"}
     config, counts = {"data": {"bars": frame}, "model": {"name": "ridge", "window": 2}, "training": training}, []
     for number, _ in enumerate(tc.paper_run(config, "account", replay=True)):
-        if number in (500, 2100):
+        if number // 50 in (4, 13):  # libraries' caches rise and fall, so the least of fifty steps counts
             gc.collect()
             counts.append(sys.getallocatedblocks())
     assert query("SELECT COUNT(DISTINCT trained_until) FROM steps")[0][0] >= 99
-    assert counts[1] - counts[0] < 1600  # under one object a step
+    assert min(counts[50:]) - min(counts[:50]) < 450  # under one object a step
 
 
 def test_orders_are_printed_though_the_notification_fails_and_are_sent_by_the_next_run(phone):
@@ -335,6 +335,14 @@ def test_a_bonus_issue_that_the_data_lacks_is_not_booked_as_a_loss():
     config["data"]["actions"] = table("symbol ex_date transfer", (A, "2024-01-17", 0.4))
     (mended,) = daily(config, ["2024-01-18"])
     assert (mended.late, query("SELECT SUM(shares) / 1e6 FROM entries")) == (None, [(700,)])
+
+
+def test_a_jump_is_held_back_in_a_holding_that_was_bought_while_catching_up_until_it_is_accepted():
+    config = config_for(bars([100, 100, 100, 50, 50, 20], "AAPL"), {"AAPL": [0, 0.5]})
+    _, held_up = daily(config, ["2024-01-08", "2024-01-16"])
+    assert ("AAPL jumps on 2024-01-11" in held_up.late, held_up.latest.equity) == (True, 10_000)
+    accepted = paper_step(config, "account", now=evening("2024-01-16"), accept_missing=True)
+    assert ("AAPL jumps on 2024-01-15" in accepted.late, accepted.latest.equity) == (True, 7500)
 
 
 def test_less_than_a_lot_is_no_order_and_a_mistyped_fill_is_refused():

@@ -54,7 +54,9 @@ def verify(
     outlook = look_ahead(settings, source, panel, [])
     if found := first_difference(record, settings, outlook):
         return Verification(found.text, *cause_of(found, record, settings, source, outlook))
-    harmless = in_bars(record.panel, panel, end), in_headlines(record.headlines, headlines_of(outlook), end)
+    harmless = [in_bars(record.panel, panel, end)]
+    # A decision that still waits for its news has read none of it.
+    harmless += [in_headlines(record.headlines, headlines_of(outlook), time) for time in record.briefings.dates[-1:]]
     return Verification(
         f"From {spell(start)} to {spell(end)}, the account and the backtest have the same equity, "
         f"forecasts ({(~np.isnan(record.scores)).sum():,}), orders and fills ({len(record.statement.fills):,}).",
@@ -77,12 +79,12 @@ def settings_for(record: Record, config: Settings | None, overrides: Sequence[st
 
 
 def first_difference(record: Record, settings: Config, outlook: Outlook) -> Difference | None:
-    panel, scores = outlook.informed, outlook.forecasts.scores.copy()
+    ours, panel, scores = record.statement, outlook.informed, outlook.forecasts.scores.copy()
     first = int(np.searchsorted(panel.dates, record.panel.dates[record.first]))
     scores[:first] = np.nan  # the account's strategy never saw them
     statement, _ = trade(settings, panel, scores, first, [])
     forecasts = Block(panel.dates, panel.symbols, {"score": scores})
-    found = [*in_tables(record.statement, statement), *in_forecasts(record.briefings, forecasts)]
+    found = [*in_tables(ours, statement), *in_forecasts(record.briefings, forecasts)]
     return min((each for each in found if each.time <= record.panel.dates[-1]), key=place, default=None)
 
 

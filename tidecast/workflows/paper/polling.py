@@ -9,7 +9,7 @@ import pandas as pd
 
 from tidecast.errors import some
 from tidecast.market import calendar
-from tidecast.market.blocks import Block, block_of
+from tidecast.market.blocks import Block
 from tidecast.market.clock import newest_known
 from tidecast.market.panel import Panel, carry_forward, is_sparse
 from tidecast.market.rules import Floats
@@ -83,23 +83,11 @@ def complete_bars(seen: Poll, after: datetime | None, accept_missing: bool = Fal
             names = some([panel.symbols[column] for column in missing])
             seen.late = (
                 f"{panel.dates[bar]} lacks {len(missing)} of {expected} symbols: {names}. "
-                "If they are suspended, run `tidecast paper step` once with --accept-missing."
+                "If they are suspended, run the command once with --accept-missing."
             )
             stop = bar
             break
     return range(first if after else stop - 1, stop)
-
-
-def before_a_jump(seen: Poll, bars: range, held: set[str]) -> range:
-    """A bonus issue that the data does not tell of would be booked as a loss, for good. So that bar counts as late."""
-    for bar, symbol in sorted(seen.panel.jumps):
-        if bar in bars and symbol in held:
-            seen.late = (
-                f"{symbol} jumps on {seen.panel.dates[bar]} as if by a split, and the data has no ex-date. Add it to "
-                "data.actions. If the price is right, run `tidecast paper step` once with --accept-missing."
-            )
-            return range(bars.start, bar)
-    return bars
 
 
 def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
@@ -107,8 +95,11 @@ def revisions(ours: Block, source: Panel) -> tuple[Floats, str | None]:
     rows = np.flatnonzero(np.isin(source.dates, ours.dates))
     if not len(rows):
         return np.ones(len(source.symbols)), None
-    theirs = block_of(source, slice(rows[0], rows[-1] + 1))[rows - rows[0]]
-    ours = ours[np.isin(ours.dates, theirs.dates)].under(source.symbols)
+    compared = "open", "close", "factor"
+    theirs = Block(source.dates, source.symbols, {name: getattr(source, name) for name in compared})[rows]
+    ours = replace(ours, fields={name: ours.field(name) for name in compared})[np.isin(ours.dates, theirs.dates)].under(
+        source.symbols
+    )
     raw = ours.field("close") / theirs.field("close")
     factors = ours.field("factor") / theirs.field("factor")
     usual = pd.DataFrame(raw * factors).tail(20).median().to_numpy()
