@@ -88,7 +88,7 @@ def archived(**settings):
 def test_a_story_is_known_when_first_seen_whatever_it_claims(serve):
     sure = ["2024/01/28 14:30:00", "Sun, 28 Jan 2024 14:30:00 CST", "2024年1月28日 14:30", "2024-01-28T06:30:00Z"]
     sure += ["Sun, 28 Jan 2024 15:30:00+0900", "Sun, 28 Jan 2024 14:30 GMT+8", "28 Jan 2024 14:30:00 +0800 (CST)"]
-    unsure = ["", "yesterday", "Thu, 01 Jan 1970 08:00:00 +0800", "2024-01", "2031-01-01 10:00", "2024-01-28 14:30 XYZ"]
+    unsure = ["", "yesterday", "Thu, 01 Jan 1970 08:00:00 +0800", "2024-01", "2131-01-01 10:00", "2024-01-28 14:30 XYZ"]
     poll(serve(rss(*({"title": f"story {n}", "pubDate": date} for n, date in enumerate(sure + unsure)))))
     table = archived()
     assert table["published"].tolist() == [pd.Timestamp("2024-01-28 06:30Z")] * len(sure) + [NOW] * len(unsure)
@@ -105,6 +105,15 @@ def test_first_seen_is_after_the_answer_and_never_before_an_earlier_poll(serve):
     fetch_news(Sources(rss=serve(page)), INSTRUMENTS, "cn")
     poll(serve(page))
     assert [moment >= answered[0] for moment in archived()["known_at"]] == [True, True]
+
+
+def test_a_rehearsal_files_no_story_from_after_its_clock(serve):
+    def page(handler):
+        items = ({"title": f"story {day}", "pubDate": f"2024-01-{day} 10:00"} for day in (28, 31))
+        handler.answer(rss(*items), 304 if handler.headers["If-None-Match"] else 200, ETag="1")
+
+    assert [poll(serve(page), day)[0].new for day in (0, 5)] == [1, 1]
+    assert archived()["known_at"].tolist() == [NOW, NOW + timedelta(5)]
 
 
 def test_atom_with_its_own_zone_and_symbols(serve):
@@ -124,7 +133,16 @@ def test_declared_encodings(serve, text, encoding):
     assert archived()["text"].tolist() == [text]
 
 
-def test_undeclared_gbk_is_never_archived_as_garbage(serve):
+def test_the_xmls_encoding_serves_where_the_servers_is_wrong(serve):
+    for text, encoding in (("Nestlé", "windows-1252"), ("贵州茅台", "gb2312")):
+        body = rss({"title": text}, encoding=encoding)
+        poll(serve(lambda handler, body=body: handler.answer(body, Content_Type="text/xml; charset=utf-8")))
+    assert archived()["text"].tolist() == ["Nestlé", "贵州茅台"]
+
+
+@pytest.mark.parametrize("chardet", [None, lambda _: "KOI8-R"])
+def test_undeclared_gbk_is_never_archived_as_garbage(serve, monkeypatch, chardet):
+    monkeypatch.setattr("feedparser.encodings.lazy_chardet_encoding", chardet)  # it asks chardet, if that is installed
     bodies = [rss({"title": title}, encoding="gbk", declared=False) for title in ("贵州茅台", "浦发银行")]
     url = serve(bodies[0])
     assert 'encoding = "gbk"' in poll(url)[0].error
@@ -155,6 +173,11 @@ def test_an_edited_title_changes_nothing_but_a_shared_id_hides_nothing(serve):
     poll(serve(rss({"title": "Profit rises 5%", "guid": 1, "pubDate": "2024-01-28 10:00"})), 10)
     poll(serve(rss({"title": "One", "guid": 2}, {"title": "Two", "guid": 2})), 11)
     assert archived()["text"].tolist() == ["Profit rises", "One", "Two"]
+
+
+def test_flashes_on_one_page_are_separate_stories(serve):
+    poll(serve(rss(*({"title": f"flash {n}", "guid": f"https://example.com/live#{n}"} for n in (1, 2)))))
+    assert archived()["text"].tolist() == ["flash 1", "flash 2"]
 
 
 def test_conditional_requests_redirects_and_gzip(serve, server):

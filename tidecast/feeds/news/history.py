@@ -20,17 +20,8 @@ from tidecast.market.symbols import Market, from_code
 HEADINGS: Headings = {
     "date": [
         *("knownat", "firstseen", "published", "publishedat", "publishedutc", "timepublished", "publishtime"),
-        *(
-            "publishdate",
-            "publisheddate",
-            "pubdate",
-            "pubtime",
-            "发布时间",
-            "發佈時間",
-            "发布日期",
-            "datetime",
-            "timestamp",
-        ),
+        *("publishdate", "publisheddate", "pubdate", "pubtime"),
+        *("发布时间", "發佈時間", "发布日期", "datetime", "timestamp"),
         *KEYS["date"],
     ],
     "symbol": [*KEYS["symbol"], "symbols", "tickers", "stocks", "codes", "关键词"],

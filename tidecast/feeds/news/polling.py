@@ -73,7 +73,9 @@ def run_poll(poll: Poll, validators: Validators, path: Path, now: datetime | Non
     with transaction(path, write=True) as archive:
         seen = first_seen(archive, now)
         if isinstance(stories, list):
-            new = file_items(archive, poll.feed, stories, poll.symbols, seen)
+            out = [story for story in stories if not (now and is_yet_to_come(story, seen))]
+            new = file_items(archive, poll.feed, out, poll.symbols, seen)
+            validators = validators if len(out) == len(stories) else {}  # or the rest would never be sent again
         else:
             new = file_history(archive, stories, seen)
         outcome = {"now": ticks(seen), "new": new, "error": error, "validators": json.dumps(validators)}
@@ -86,6 +88,11 @@ def first_seen(archive: sqlite3.Connection, now: datetime | None) -> datetime:
     clock = datetime.now(UTC)
     last: int = archive.execute("SELECT ifnull(max(polled), 0) FROM feeds").fetchone()[0]
     return max(now or clock, min(EPOCH + last * TICK, clock))
+
+
+def is_yet_to_come(story: Item, rehearsed: datetime) -> bool:
+    """A rehearsal polls today's feeds, and must not file their stories as known on an earlier day."""
+    return story.published is not None and rehearsed < story.published <= datetime.now(UTC)
 
 
 def rss_polls(sources: Sources, market: Market) -> Iterator[Poll]:

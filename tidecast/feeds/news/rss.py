@@ -27,11 +27,12 @@ MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 def decode_feed(body: bytes, charset: str | None) -> str:
-    """By the server's `charset` or the XML's own. feedparser's last guesses would turn GBK into garbage."""
+    """By the server's `charset`, the XML's own, or as Unicode. feedparser's guesses would turn GBK into garbage."""
     found: dict[str, Any] = {}
     with suppress(ValueError):  # from a garbled name of an encoding
         text: bytes = convert_to_utf8({"content-type": f"application/xml; charset={charset or ''}"}, body, found)
-    if not found or (found.get("bozo") and found["encoding"] in ("windows-1252", "iso-8859-2", "")):
+    used, declaration = found.get("encoding", ""), body[:200].lower().replace(b"gb2312", b"gb18030")
+    if not used or (found.get("bozo") and not used.startswith("utf") and used.encode() not in declaration):
         raise TidecastError('its encoding is not the one it declares. Give the feed one, such as encoding = "gbk".')
     return text.decode(errors="replace").partition("?>")[2]
 
@@ -61,7 +62,7 @@ def read_feed(text: str, zone: ZoneInfo) -> list[Item]:
             text=headline(entry),
             published=read_claim(entry.get("published") or dict(entry).get("updated", ""), zone),
             link=TRACKING.sub("", entry.get("link", "")),
-            id=TRACKING.sub("", entry.get("id", "")) if ids[entry.get("id")] == 1 else "",
+            id=entry.get("id", "") if ids[entry.get("id")] == 1 else "",  # whole: a flash's may differ only after #
         )
         for entry in feed.entries
     ]
@@ -77,6 +78,5 @@ def valid_reference(found: re.Match[str]) -> str:
 def headline(entry: Any) -> str:
     """Plain text. A news flash may have no title, and aggregators append the publisher."""
     text = html.unescape(MARKUP.sub("", entry.get("title") or entry.get("summary", "")))
-    return " ".join(text.split()).removesuffix(f" - {entry.get('source', {}).get('title', '').strip()}")[
-        :MAX_CHARACTERS
-    ]
+    publisher = entry.get("source", {}).get("title", "").strip()
+    return " ".join(text.split()).removesuffix(f" - {publisher}")[:MAX_CHARACTERS]

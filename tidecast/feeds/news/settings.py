@@ -1,28 +1,19 @@
 """Where the [news] section's headlines come from."""
 
-import codecs
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from tidecast.errors import suggest
-from tidecast.feeds.settings import Source, as_names
+from tidecast.feeds.settings import Source, as_names, check_encoding, check_zone
 from tidecast.market.rules import SESSIONS
 from tidecast.market.symbols import Market
 from tidecast.section import Section
 
 ARCHIVE = "news.sqlite"
 HIDDEN = "/(hidden)"  # in place of all that follows a URL's host
-
-
-def check_zone(name: str) -> str:
-    if name not in (zones := available_timezones()):
-        cure = suggest(name, zones)
-        raise ValueError(cure.rstrip("?") if cure.endswith("?") else "name a time zone, such as Asia/Shanghai")
-    return name
 
 
 def check_url(url: str) -> str:
@@ -33,13 +24,6 @@ def check_url(url: str) -> str:
     except ValueError:
         pass  # its message would quote the URL
     raise ValueError("a feed's URL starts with https:// or http://, and a host")
-
-
-def check_encoding(name: str) -> str:
-    try:
-        return codecs.lookup(name).name
-    except LookupError:
-        raise ValueError("name an encoding, such as gbk or utf-8") from None
 
 
 Zone = Annotated[str, AfterValidator(check_zone)]
