@@ -103,7 +103,7 @@ def test_another_model_takes_only_its_name():
         (CONFIG, "--set model.name=scores", "model.path is missing"),
         (CONFIG, "--set strategy.name=topk", "Did you mean top-k?"),
         (CONFIG, "--set strategy.name=mine.py:Mine", "There is no file"),
-        (CONFIG, "--set cash=5", "section.key=value"),
+        (CONFIG, "--set notify=tgram://token/1", "--set notify: write it as section.key=value"),
         (CONFIG, "--set acount.cash=5", "Did you mean account?"),
         (CONFIG, "--set account.cash=nan", "account.cash cannot be"),
         (CONFIG, "--set data.start=2015", "write a date as 2024-03-04"),

@@ -52,9 +52,8 @@ def load_config(settings: Settings, overrides: Sequence[str] = ()) -> tuple[Conf
     news = sections["news"] | changes["news"]
     if (news.get("rss") or news.get("akshare")) and not news.get("archive"):
         sections["news"]["archive"] = str((path.with_name(ARCHIVE) if path else Path(ARCHIVE)).absolute())
-    sections["paper"] = {key: os.environ[name] for key, name in SECRETS.items() if os.environ.get(name)} | sections[
-        "paper"
-    ]
+    secrets = {key: os.environ[name] for key, name in SECRETS.items() if os.environ.get(name)}
+    sections["paper"] = secrets | sections["paper"]
     try:
         return validate({name: sections[name] | changes[name] for name in SECTIONS})
     except SettingError as error:
@@ -128,7 +127,8 @@ def parse_overrides(overrides: Sequence[str]) -> Sections:
     sections: Sections = {}
     for override in overrides:
         if not (parts := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=\s*(.+)", override)):
-            raise TidecastError(f"--set {override}: write it as section.key=value, such as account.cash=50000.")
+            key = re.split(r"[^\w.]", override.strip())[0]  # the rest may be a secret
+            raise TidecastError(f"--set {key}: write it as section.key=value, such as account.cash=50000.")
         section, key, text = parts.groups()
         try:
             value = parse_toml(f"value = {text}", f"--set {section}.{key}")["value"]
