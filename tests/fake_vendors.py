@@ -3,11 +3,11 @@
 import json
 import os
 import socketserver
-import sys
 import threading
 import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pandas as pd
@@ -67,6 +67,17 @@ class Fakes:
         rows = (listing.days if daily else listing.minutes).loc[first:last].loc[: self.until]
         fault = self.faults.pop(0) if self.faults else None
         return (fault(rows), None) if callable(fault) else (rows, fault)
+
+    def environment(self, folder):
+        """Under which a Python process sends all its requests here, or does not start."""
+        (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
+        paths = [str(folder), str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "FAKE_VENDOR_PORTS": self.ports,
+            "FAKE_VENDOR_CACHE": str(folder),
+            **dict.fromkeys(["no_proxy", "NO_PROXY"], "127.0.0.1"),
+        }
 
     def close(self):
         for server in self.servers:
@@ -201,6 +212,8 @@ def chart(fakes, ticker, asked):
     if interval == "1m" and last - first > pd.Timedelta(days=8):
         return 422, {"chart": {"result": None, "error": {"description": "Only 8 days worth of 1m data are allowed"}}}
     rows, fault = fakes.rows(ticker, first, last, interval == "1d")
+    if fault == "apology":
+        return 500, {"chart": {"result": None, "error": {"code": "Internal Server Error", "description": "Try again"}}}
 
     def seconds(stamps):
         return pd.DatetimeIndex(stamps).tz_localize(zone).as_unit("s").asi8.tolist()
@@ -224,12 +237,3 @@ def chart(fakes, ticker, asked):
         result |= {"timestamp": seconds(starts), "events": events}
         result["indicators"]["quote"] = [quote.astype(object).where(quote.notna(), None).to_dict("list")]
     return fault, {"chart": {"result": [result], "error": None}}
-
-
-def point_children_here(folder, fakes, monkeypatch):
-    (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
-    monkeypatch.setattr(sys, "path", [str(folder), os.path.dirname(__file__), *sys.path])  # noqa: PTH120
-    monkeypatch.setenv("FAKE_VENDOR_PORTS", fakes.ports)
-    monkeypatch.setenv("FAKE_VENDOR_CACHE", str(folder))
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(name, "127.0.0.1")

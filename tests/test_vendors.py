@@ -1,3 +1,4 @@
+import os
 import sys
 import time
 import tomllib
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import pytest
-from fake_vendors import PRICES, Fakes, Listing, point_children_here, redirect
+from fake_vendors import PRICES, Fakes, Listing, redirect
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -50,7 +51,10 @@ NOW = at("2024-06-28 20:00")
 def servers(tmp_path_factory):
     fakes = Fakes()
     with pytest.MonkeyPatch.context() as patch:
-        point_children_here(tmp_path_factory.mktemp("site"), fakes, patch)
+        environment = fakes.environment(tmp_path_factory.mktemp("site"))
+        patch.setattr(sys, "path", [*environment.pop("PYTHONPATH").split(os.pathsep), *sys.path])
+        for name, value in environment.items():
+            patch.setenv(name, value)
         redirect(patch.setattr)
         yield fakes
     fakes.close()
@@ -264,7 +268,10 @@ def test_a_short_reply_drops_nothing_and_leaves_no_hole(fakes, source):
     assert panel_of(wish(source))[0].traded.sum() == 59
 
 
-@pytest.mark.parametrize(("source", "fault"), [("baostock", "10005001"), ("akshare", "hang up"), ("yfinance", "error")])
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [("baostock", "10005001"), ("akshare", "hang up"), ("yfinance", "error"), ("yfinance", "apology")],
+)
 def test_a_store_serves_while_the_vendor_is_down(fakes, source, fault):
     offer(fakes, source)
     fakes.faults = [fault] * 2
@@ -311,6 +318,33 @@ def test_one_program_downloads_at_a_time(fakes, monkeypatch, cold_cache):
     with filelock.FileLock(cold_cache() / "baostock.lock"), pytest.raises(TidecastError, match="another program"):
         update(wish("baostock"), NOW)
     assert not fakes.calls
+
+
+def test_a_program_that_waited_keeps_what_the_other_stored(fakes, monkeypatch):
+    def let_the_other_go_first(_):
+        monkeypatch.setattr(line.Line, "take_turn", lambda _: None)
+        update(wish("baostock"), NOW)
+
+    offer(fakes, "baostock")
+    monkeypatch.setattr(line.Line, "take_turn", let_the_other_go_first)
+    update(wish("baostock", start="2024-06-03"), NOW)
+    assert len(panel_of(wish("baostock", offline=True))[0].days) == 59
+
+
+def test_symbols_that_yahoo_has_dropped_do_not_stop_the_download(fakes):
+    for symbol in (A, B, C):
+        offer(fakes, "yfinance", symbol)
+    update(wish("yfinance", A, B, C), at("2024-06-27 20:00"))
+    del fakes.listings["600000.SS"], fakes.listings["600036.SS"]
+    assert list(update(wish("yfinance", A, B, C), NOW).failed) == [A, B]
+
+
+def test_an_empty_list_of_minute_bars_is_no_failure(fakes):
+    offered = offer(fakes, "akshare")
+    offered.minutes, data = minute_bars(offered.days.loc["2024-06-27":], 5), wish("akshare", start="2024-06-27")
+    update(data, at("2024-06-27 20:00"), "5m")
+    offered.minutes["volume"] = 0
+    assert not update(data, NOW, "5m").failed
 
 
 def test_baostock_is_stopped_when_it_spins_on_a_closed_connection(fakes, monkeypatch, capfd):

@@ -21,8 +21,8 @@ def query(name: str, arguments: dict[str, Any]) -> pd.DataFrame:
 
     try:
         return getattr(akshare, name)(**arguments)
-    except TypeError as error:  # how most of its functions meet a reply of "no data"
-        if "NoneType" not in str(error):
+    except (TypeError, ValueError) as error:  # how most of its functions meet no data, or an empty list of bars
+        if "NoneType" not in str(error) and "axis has 0 elements" not in str(error):
             raise
         return pd.DataFrame()
 

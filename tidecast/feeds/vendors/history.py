@@ -97,6 +97,10 @@ class History:
         whole = Request(self.instrument, self.frequency, start, end, max(on_clock(now, market).date(), end))
         tail = self.download_tail(ask, whole, now, old) if self.has_start and not afresh else None
         reply = tail or self.download(ask, whole, now)
+        if (latest := store.load(self.path)) and latest.label != before.label:
+            self.record = latest  # another program saved it while this one waited for the line
+            self.fetch(ask, now, afresh)
+            return
 
         new = reply.bars[reply.bars["close"].notna() | ~reply.bars.index.isin(old.index)]
         new = new.assign(open=new["open"].fillna(old["open"]))

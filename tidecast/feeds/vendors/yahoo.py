@@ -40,7 +40,10 @@ def query(ticker: str, frequency: str, start: date, end: date | None) -> pd.Data
     except YFTzMissingError:
         raise UnknownSymbol(f"it does not know {ticker}. Check the symbol") from None
     except YFPricesMissingError as error:
-        if "status_code" in str(error) or "exist" not in (getattr(error, "yahoo_reason", None) or "exist"):
+        if "symbol may be delisted" in str(error):  # one whose time zone yfinance remembers
+            raise UnknownSymbol(f"it no longer has {ticker}, which may be delisted") from None
+        # Some releases give Yahoo's own words as `yahoo_reason`, and others in brackets.
+        if (getattr(error, "yahoo_reason", None) or "(Yahoo " in str(error)) and "exist" not in str(error):
             raise
         return joined([])
     return joined([rows.rename(columns=lambda column: COLUMNS.get(column, column.lower())).tz_localize(None)])
