@@ -179,7 +179,7 @@ def test_a_run_of_one_bar_still_saves():
 
 
 def test_a_run_from_the_cache_does_not_import_torch():
-    Path("config.toml").write_text(CONFIG.replace("ridge", "gru-attention"))
+    Path("config.toml").write_text(CONFIG.replace("ridge", "gru-attention") + "[training]\nepochs = 1\nseeds = 1\n")
     tidecast.backtest()
     script = "import sys, tidecast; tidecast.backtest(); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
