@@ -103,7 +103,7 @@ def test_another_model_takes_only_its_name():
         (CONFIG, "--set model.name=scores", "model.path is missing"),
         (CONFIG, "--set strategy.name=topk", "Did you mean top-k?"),
         (CONFIG, "--set strategy.name=mine.py:Mine", "There is no file"),
-        (CONFIG, "--set cash=5", "section.key=value"),
+        (CONFIG, "--set notify=tgram://token/1", "--set notify: write it as section.key=value"),
         (CONFIG, "--set acount.cash=5", "Did you mean account?"),
         (CONFIG, "--set account.cash=nan", "account.cash cannot be"),
         (CONFIG, "--set data.start=2015", "write a date as 2024-03-04"),
@@ -179,7 +179,7 @@ def test_a_run_of_one_bar_still_saves():
 
 
 def test_a_run_from_the_cache_does_not_import_torch():
-    Path("config.toml").write_text(CONFIG.replace("ridge", "gru-attention"))
+    Path("config.toml").write_text(CONFIG.replace("ridge", "gru-attention") + "[training]\nepochs = 1\nseeds = 1\n")
     tidecast.backtest()
     script = "import sys, tidecast; tidecast.backtest(); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
