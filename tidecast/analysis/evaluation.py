@@ -1,6 +1,6 @@
 """All that is said about a run, computed once for the summary, the terminal and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from tidecast.analysis.caveats import accuracy_caveats
 from tidecast.analysis.evidence import Evidence, against_no_change, direction_terms
 from tidecast.analysis.news import NewsEffect
 from tidecast.analysis.performance import Performance
-from tidecast.analysis.shortfall import Frictions, Replay
+from tidecast.analysis.shortfall import Frictions, Replay, Traded
 from tidecast.analysis.significance import Interval, alpha_terms, bootstrap_interval, mean_interval, p_above
 from tidecast.analysis.summary import summarise
 from tidecast.analysis.trials import Trials, deflated_sharpe
@@ -34,25 +34,37 @@ class Evaluation:
     scores: Floats
     seed_scores: Floats  # (seed, date, symbol)
     horizon: int
-    equity: pd.DataFrame
-    fills: pd.DataFrame
-    orders: pd.DataFrame
-    events: pd.DataFrame
-    ambiguous_bars: int
+    statement: Traded
     failed_fits: list[str]
     benchmark_name: str
     benchmark_bars: Panel  # `panel` itself, unless the user chose others
-    remarks: list[str]  # on the data and the settings
+    remarks: Callable[[], list[str]]  # on the data and the settings
     news: NewsEffect | None = None
     trials: Trials = field(default_factory=Trials)  # that this run was chosen from
     frictions: Frictions | None = None  # without them there is no waterfall
     insights: Sequence[tuple[str, int, int, Mapping[str, Floats]]] = ()  # each fit's model, first bar, seed and arrays
 
+    @property
+    def equity(self) -> pd.DataFrame:
+        return self.statement.equity
+
+    @property
+    def fills(self) -> pd.DataFrame:
+        return self.statement.fills
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        return self.statement.orders
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return self.statement.events
+
     @cached_property
     def notes(self) -> list[str]:
         failed = f"Fits that failed, and so gave no forecast: {some(self.failed_fits, '; ')}."
         news = [self.news.note] if self.news else []
-        return [failed] * bool(self.failed_fits) + news + accuracy_caveats(self.accuracy) + self.remarks
+        return [failed] * bool(self.failed_fits) + news + accuracy_caveats(self.accuracy) + self.remarks()
 
     @cached_property
     def benchmark(self) -> Floats:
@@ -169,14 +181,16 @@ class Evaluation:
     def waterfall(self) -> Waterfall | None:
         """It may run the engine once more, so the summary does without."""
         years = (len(self.closes) - 1) / self.panel.days_a_year
-        return self.frictions and build_waterfall(Replay(self.panel, self), self.scores, self.frictions, years)
+        return self.frictions and build_waterfall(
+            Replay(self.panel, self.statement), self.scores, self.frictions, years
+        )
 
     @cached_property
     def break_even(self) -> BreakEven:
         outcomes = np.where(np.isnan(self.scores), np.nan, self.outcomes)
         payoffs = payoffs_of(self.ranks, outcomes, self.horizon, axis=0 if self.alone else 1)
         alpha = self.alpha.estimate * (len(self.closes) - 1) / self.panel.days_a_year if self.alpha else None
-        return break_even(Replay(self.panel, self), alpha, payoffs)
+        return break_even(Replay(self.panel, self.statement), alpha, payoffs)
 
     @cached_property
     def verdict(self) -> tuple[Verdict, str]:

@@ -49,7 +49,7 @@ def trades_chart(run: Evaluation, symbols: list[str]) -> Chart:
 
 def trades_of(run: Evaluation, symbol: str, fills: pd.DataFrame) -> list[Chart]:
     """In the prices of the last bar, so that no split looks like a crash."""
-    panel, replay = run.panel, Replay(run.panel, run)
+    panel, replay = run.panel, Replay(run.panel, run.statement)
     column, filled = panel.symbols.index(symbol), replay.bars(fills)
     first = filled[0] if len(fills) == MOST_MARKS else replay.first
     bars = np.unique(np.linspace(first, len(panel.dates) - 1, MOST_PRICES).astype(int))

@@ -26,7 +26,7 @@ def summarise(run: "Evaluation") -> dict[str, Any]:
         "costs": round(float((run.fills["fees"] + run.fills["slippage"]).sum()) - run.cash_from("borrow-fee"), 4),
         "dividends": run.cash_from("distribution"),
         "borrow_fees": abs(run.cash_from("borrow-fee")),
-        "ambiguous_bars": run.ambiguous_bars,
+        "ambiguous_bars": run.statement.ambiguous_bars,
         "benchmark": {"name": run.benchmark_name, **vars(run.market)},
         "excess_return": float(excess.mean() * bars_a_year) if len(excess) else None,
         "information_ratio": performance.sharpe(excess, bars_a_year),

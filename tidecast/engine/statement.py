@@ -1,6 +1,8 @@
 """What a run did to an account, as tables that a person can read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from tidecast.engine.books import Office, entries, working
 from tidecast.engine.money import SHARE, UNIT
 from tidecast.engine.orders import BUY, ENTRY, EXPLANATIONS, Kind, Reason
 from tidecast.engine.structs import Records
+from tidecast.market.moments import in_unit
 from tidecast.market.panel import Panel
 
 KINDS = [kind.name.lower().replace("_", "-") for kind in Kind]
@@ -17,12 +20,58 @@ KINDS = [kind.name.lower().replace("_", "-") for kind in Kind]
 
 @dataclass(frozen=True, repr=False)
 class Statement:
-    equity: pd.DataFrame
-    orders: pd.DataFrame
-    fills: pd.DataFrame
-    events: pd.DataFrame
+    """Each table is made when it is first asked for."""
+
+    panel: Panel
+    last: int  # bar
+    journal: Records
+    balances: Records
+    waiting: Records  # as from `still_open`
     holdings: dict[str, float]  # at the end
-    ambiguous_bars: int
+    reasons: Mapping[int, str] = field(default_factory=dict)  # by order, in place of the exchange's
+
+    @cached_property
+    def equity(self) -> pd.DataFrame:
+        dates = in_unit(self.panel.dates[self.last + 1 - len(self.balances) : self.last + 1], "s").copy()
+        return pd.DataFrame({"date": dates, **in_money(self.balances, "cash", "equity")}, copy=False)
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        rows = np.concatenate([self.journal[self.journal["kind"] <= Kind.MARGIN_CALL], self.waiting])
+        table = order_table(self.panel, rows)
+        for order, reason in self.reasons.items():
+            table.loc[table["order"] == order, "reason"] = reason
+        return table
+
+    @cached_property
+    def fills(self) -> pd.DataFrame:
+        fills = self.journal[(self.journal["kind"] <= Kind.MARGIN_CALL) & (self.journal["shares"] != 0)]
+        return listing(
+            self.panel,
+            fills,
+            side=sides(fills),
+            quantity=np.abs(fills["shares"]) / SHARE,
+            price=fills["price"],
+            **in_money(fills, "fees", "slippage"),
+            dividend_tax=fills["tax"] / UNIT,
+            order=fills["order"],
+        )
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        events, dates = self.journal[self.journal["kind"] > Kind.MARGIN_CALL], self.panel.dates
+        return listing(
+            self.panel,
+            events,
+            event=words(KINDS, events["kind"]),
+            shares=events["shares"] / SHARE,
+            **in_money(events, "cash", "tax"),
+            paid=np.append(dates, np.datetime64("NaT", "D"))[np.minimum(events["due"], len(dates))],
+        )
+
+    @cached_property
+    def ambiguous_bars(self) -> int:
+        return len(np.unique(self.journal[self.journal["ambiguous"]][["bar", "column"]]))
 
 
 def draw_up(office: Office, last: int) -> Statement:
@@ -32,36 +81,9 @@ def draw_up(office: Office, last: int) -> Statement:
 
 def set_out(office: Office, last: int, journal: Records, balances: Records) -> Statement:
     """From entries and balances that end on bar `last`, and may go back to before the office was opened."""
-    panel, shares = office.panel, office.positions["shares"]
-    is_order = journal["kind"] <= Kind.MARGIN_CALL
-    fills, events = journal[is_order & (journal["shares"] != 0)], journal[~is_order]
-    dates = panel.dates[last + 1 - len(balances) : last + 1]
-    paid = np.append(panel.dates, np.datetime64("NaT", "D"))[np.minimum(events["due"], len(panel.dates))]
-    doubts = journal[journal["ambiguous"]]
-    return Statement(
-        equity=pd.DataFrame({"date": dates, **in_money(balances, "cash", "equity")}),
-        orders=order_table(panel, np.concatenate([journal[is_order], still_open(office, last)])),
-        fills=listing(
-            panel,
-            fills,
-            side=sides(fills),
-            quantity=np.abs(fills["shares"]) / SHARE,
-            price=fills["price"],
-            **in_money(fills, "fees", "slippage"),
-            dividend_tax=fills["tax"] / UNIT,
-            order=fills["order"],
-        ),
-        events=listing(
-            panel,
-            events,
-            event=words(KINDS, events["kind"]),
-            shares=events["shares"] / SHARE,
-            **in_money(events, "cash", "tax"),
-            paid=paid,
-        ),
-        holdings={panel.symbols[column]: shares[column] / SHARE for column in np.flatnonzero(shares)},
-        ambiguous_bars=len(np.unique(doubts[["bar", "column"]])),
-    )
+    symbols, shares = office.panel.symbols, office.positions["shares"]
+    holdings = {symbols[column]: shares[column] / SHARE for column in np.flatnonzero(shares)}
+    return Statement(office.panel, last, journal, balances, still_open(office, last), holdings)
 
 
 def still_open(office: Office, last: int) -> Records:

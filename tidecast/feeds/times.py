@@ -93,7 +93,7 @@ def many_a_day(symbols: NDArray[Any], days: NDArray[Any], clocks: NDArray[Any]) 
         return False
     first = slice(SAMPLE_ROWS)
     pairs = (symbols[first].astype(np.int64) << 20) + days[first]  # of a symbol and a day
-    stamps = np.sort((pairs << 26) + clocks[first])
+    stamps = np.sort((pairs << 26) + clocks[first], kind="stable")  # quick on runs in order
     pairs = stamps[np.append(True, stamps[1:] != stamps[:-1])] >> 26
     again = pairs[1:] == pairs[:-1]
     return 2 * int(np.count_nonzero(np.append(again, False) | np.append(False, again))) > len(pairs)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from tidecast.analysis.evaluation import Evaluation
 from tidecast.engine.books import Office
 from tidecast.engine.loop import run_strategy
 from tidecast.engine.notes import trading_notes
+from tidecast.engine.settings import Account
 from tidecast.engine.statement import Statement
 from tidecast.errors import TidecastError
 from tidecast.feeds.bars import load_bars
@@ -75,13 +77,12 @@ def try_out(
     statement, analyses = trade(settings, panel, forecasts.scores, first, notes)
 
     title = f"{settings.model.name.rpartition(':')[2]} with {settings.strategy.name.rpartition(':')[2]}"
-    traded = evaluate(title, settings, panel, forecasts.scores, first, statement, yardstick)
+    traded = evaluate(title, settings, panel, forecasts.scores, first, statement, yardstick, notes)
     evaluation = replace(
         traded,
         seed_scores=forecasts.by_seed,
         failed_fits=forecasts.failures,
         insights=forecasts.insights,
-        remarks=traded.remarks + notes,
     )
     return Result(
         resolved(settings, panel), evaluation, forecasts.training_windows, forecasts.trained, forecasts.cached, analyses
@@ -96,6 +97,7 @@ def evaluate(
     first: int,
     statement: Statement,
     yardstick: tuple[str, Panel],
+    notes: list[str],
 ) -> Evaluation:
     """Of scores and their trades, with nothing of the fits that made them."""
     return Evaluation(
@@ -104,17 +106,17 @@ def evaluate(
         scores=scores,
         seed_scores=scores[None],
         horizon=settings.training.horizon,
-        equity=statement.equity,
-        fills=statement.fills,
-        orders=statement.orders,
-        events=statement.events,
-        ambiguous_bars=statement.ambiguous_bars,
+        statement=statement,
         failed_fits=[],
         benchmark_name=yardstick[0],
         benchmark_bars=yardstick[1],
-        remarks=trading_notes(statement, panel, settings.account) + data_caveats(panel, first),
+        remarks=partial(remarks_on, statement, settings.account, first, notes),
         frictions=frictions_of(settings, panel, scores, first),
     )
+
+
+def remarks_on(statement: Statement, account: Account, first: int, notes: list[str]) -> list[str]:
+    return trading_notes(statement, statement.panel, account) + data_caveats(statement.panel, first) + notes
 
 
 def trade(

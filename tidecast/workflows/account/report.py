@@ -39,12 +39,13 @@ def report(account: str | os.PathLike[str], out: str | os.PathLike[str] | None =
     statement, notes = as_recorded(record), account_notes(record)
     yardstick = benchmark_for(record, notes)
     model, strategy = (record.sections[name]["name"].rpartition(":")[2] for name in ("model", "strategy"))
-    traded = evaluate(f"Paper account, {model} with {strategy}", settings, panel, scores, first, statement, yardstick)
+    title = f"Paper account, {model} with {strategy}"
+    traded = evaluate(title, settings, panel, scores, first, statement, yardstick, notes)
     # Today's strategy need not be the one that traded, so it is not run again.
     frictions = traded.frictions._replace(in_fractions=lambda: None) if traded.frictions else None
     # Variants were chosen among on past bars, which are those that a replay trades.
     trials = Trials((record.deliveries["replayed"] and settings.report.trials) or 1)
-    evaluation = replace(traded, remarks=notes + traded.remarks, frictions=frictions, trials=trials)
+    evaluation = replace(traded, frictions=frictions, trials=trials)
     counts = {"decisions": record.deliveries.total(), "recorded_fills": len(record.recorded)}
     counts |= {name.replace(" ", "_"): record.deliveries[name] for name in ("sent", "never sent", "replayed")}
     result = AccountResult(resolved(settings, panel), evaluation, 0, 0, 0, {}, counts)
@@ -68,11 +69,7 @@ def as_recorded(record: Record) -> Statement:
         real[["quantity", "shares", "price", "fees", "tax"]] = rows["quantity"][0], side * quantity, price, fees, tax
         real["reason"], real["done"] = Reason.CANCELLED if quantity < rows["quantity"][0] else Reason.FILLED, True
         entries[place], kept[place] = real[0], True
-    statement = replace(record, entries=entries[kept]).statement
-    orders = statement.orders
-    return replace(
-        statement, orders=orders.assign(reason=orders["reason"].mask(orders["order"].isin(numbers), AS_RECORDED))
-    )
+    return replace(replace(record, entries=entries[kept]).statement, reasons=dict.fromkeys(numbers, AS_RECORDED))
 
 
 def account_notes(record: Record) -> list[str]:

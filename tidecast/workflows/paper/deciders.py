@@ -48,7 +48,7 @@ class Decider:
                 state = State(
                     self.policy.memory, names, date, fields["prices"][bar], costs[bar], commission[bar], least[bar]
                 )
-                consult(self.policy, fields["seen"][bar], holdings[bar], state, self.columns)
+                consult(self.policy.decide, fields["seen"][bar], holdings[bar], state, self.columns)
 
     def decide(self, office: Office, scores: Floats, settled: Records) -> Floats:
         """Places its orders, journals what it was shown, and returns its targets."""
@@ -65,7 +65,7 @@ class Decider:
         if is_native(self.settings.strategy):
             self.run_cerebro(office, scores, settled)
             return np.full(len(scores), HOLD)
-        act(desk, targets := consult(self.policy, seen, holdings, state, self.columns))
+        act(desk, targets := consult(self.policy.decide, seen, holdings, state, self.columns))
         self.journal.state("unscaled", {self.symbols[column]: wanted[column] for column in np.flatnonzero(wanted)})
         return targets
 
