@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -36,13 +36,13 @@ LOT = record(shares=float, month_day=int, tax_within_month=float, tax_within_yea
 
 @dataclass
 class Books:
-    tape: Tape
-    shorting: bool
-    borrow_fee: float
-    max_leverage: float
-    tracks_lots: bool  # only dividend tax needs them
-    balances: Records  # (bar,)
-    positions: Records  # (symbol,)
+    tape: Final[Tape]
+    shorting: Final[bool]
+    borrow_fee: Final[float]
+    max_leverage: Final[float]
+    tracks_lots: Final[bool]  # only dividend tax needs them
+    balances: Final[Records]  # (bar,)
+    positions: Final[Records]  # (symbol,)
     bar: int  # the last one settled
     cash: int
     orders: Records  # in order of id

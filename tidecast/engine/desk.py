@@ -17,13 +17,13 @@ from tidecast.engine.structs import Record, shared
 from tidecast.engine.tape import terms_of
 from tidecast.errors import TidecastError
 from tidecast.market.moments import in_unit
-from tidecast.market.rules import Dates, Floats
+from tidecast.market.rules import Dates, Floats, Mask
 from tidecast.strategies.contract import SYMBOL, Policy, State
 
 ONE_EACH = "decide must return one target for each symbol: a finite share of equity, or NaN to hold."
 
 
-@dataclass
+@dataclass(frozen=True)
 class Desk:
     books: Books
     risk: Risk
@@ -35,14 +35,14 @@ class Desk:
     memory: Floats
     commission: float
     min_commission: float
-    # On this bar. `decide` may write on what it is shown.
+    # On this bar. `decide` may write on these three.
     scores: Floats
     holdings: Floats
-    targets: Floats
-    shown_scores: Floats
-    shown_holdings: Floats
     prices: Floats
-    scored: bool = False  # whether any symbol is
+    # The same for `limit_risk`, if it has work.
+    weights: Floats
+    targets: Floats
+    scored: Mask  # (1,): whether any symbol is
 
 
 def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats | None = None) -> Desk:
@@ -61,7 +61,8 @@ def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats 
             policy.memory,
             float(account.commission),
             float(account.min_commission),
-            *np.zeros((6, len(panel.symbols))),
+            *np.zeros((5, len(panel.symbols))),
+            scored=np.zeros(1, bool),
         )
     )
 
@@ -71,64 +72,86 @@ def brief(desk: Desk) -> tuple[Floats, Floats, State]:
     least, bar = take_stock(desk), desk.books.bar
     costs = desk.round_trips[desk.books.tape.eras[bar]]
     state = State(desk.memory, desk.symbols, desk.dates[bar], desk.prices, costs, desk.commission, least)
-    return desk.shown_scores, desk.shown_holdings, state
+    return desk.scores, desk.holdings, state
+
+
+@inlined
+def score_of(desk: Desk, column: int) -> float:
+    """Outside the index, only a holding has one."""
+    books = desk.books
+    position = books.positions[column]
+    eligible = position.shares or (books.tape.members[books.bar, column] and not position.delisted)
+    return float(desk.forecasts[books.bar, column]) if eligible else np.nan
+
+
+@inlined
+def is_stray(desk: Desk, column: int) -> bool:
+    """Whether a holding has left the index and lost its forecast. Nothing would ever sell it, so the desk does."""
+    books = desk.books
+    return not books.tape.members[books.bar, column] and desk.scored[0] and np.isnan(desk.forecasts[books.bar, column])
 
 
 @inlined
 def take_stock(desk: Desk) -> float:
-    """Returns the minimum commission, as a share of equity.
-
-    Outside the index, only a holding has a forecast. One that has none is as good as sold.
-    """
+    """Returns the minimum commission, as a share of equity."""
     books, scores, holdings, prices = desk.books, desk.scores, desk.holdings, desk.prices
-    tape, bar = books.tape, books.bar
-    forecasts, adjusted, marks, members = desk.forecasts, desk.adjusted, tape.mark, tape.members
-    per_unit, scored, strays = UNIT / max(books.balances[bar].equity, 1), False, False
+    bar, scored, outsiders = books.bar, False, False
+    per_unit = UNIT / max(books.balances[bar].equity, 1)
     for column, position in enumerate(books.positions):
-        shares, member = position.shares, members[bar, column]
-        score = forecasts[bar, column] if shares or (member and not position.delisted) else np.nan
-        scores[column] = desk.shown_scores[column] = score
-        weight = shares * marks[bar, column] * per_unit / SHARE if shares else 0.0
-        holdings[column] = desk.shown_holdings[column] = weight
-        prices[column] = adjusted[bar, column]
-        scored, strays = scored | (not np.isnan(score)), strays | (not member)
-    desk.scored = scored
-    for column in range(len(scores) if scored and strays else 0):
-        if not members[bar, column] and np.isnan(scores[column]):
-            holdings[column] = desk.shown_holdings[column] = 0
-    if desk.risk.volatility:
-        unscale(desk.risk, desk.shown_holdings, adjusted, bar)
+        score, weight = score_of(desk, column), 0.0
+        if position.shares:
+            weight = position.shares * books.tape.mark[bar, column] * per_unit / SHARE
+            outsiders |= not books.tape.members[bar, column]
+        scores[column], holdings[column], prices[column] = score, weight, desk.adjusted[bar, column]
+        scored |= not np.isnan(score)
+    desk.scored[0] = scored
+    if outsiders or desk.risk.active:
+        amend_holdings(desk)
     return float(desk.min_commission * per_unit)
+
+
+@lean
+def amend_holdings(desk: Desk) -> None:
+    for column in range(len(desk.holdings)):
+        desk.weights[column] = desk.holdings[column] = 0.0 if is_stray(desk, column) else desk.holdings[column]
+    if desk.risk.volatility:
+        unscale(desk.risk, desk.holdings, desk.adjusted, desk.books.bar)
 
 
 @inlined
 def act(desk: Desk, answer: Floats) -> None:
-    books, scores, targets = desk.books, desk.scores, desk.targets
-    tape, bar = books.tape, books.bar
-    for column in range(len(targets)):
-        if len(answer) != len(targets) or np.isinf(answer[column]):
-            raise TidecastError(ONE_EACH)
-        targets[column] = answer[column]
-    if desk.risk.volatility or desk.risk.max_weight < np.inf:
-        limit_risk(desk.risk, books, targets, desk.holdings, desk.adjusted)
+    books = desk.books
+    if len(answer) != len(books.positions):
+        raise TidecastError(ONE_EACH)
+    if desk.risk.active:
+        for column, target in enumerate(answer):
+            desk.targets[column] = finite(target)
+        limit_risk(desk.risk, books, desk.targets, desk.weights, desk.adjusted)
+        answer = desk.targets
     for column, position in enumerate(books.positions):
-        target, fresh = targets[column], not np.isnan(scores[column])
-        if desk.scored and not (fresh or tape.members[bar, column]) and position.shares:
-            target = 0.0  # it has left the index, and nothing would ever sell it
+        target = 0.0 if position.shares and is_stray(desk, column) else answer[column]
         if books.order_count and position.market_order:
-            review(books, column, target, fresh, desk.scored)
+            review(desk, column, target)
         if not np.isnan(target) and (target or position.shares):
-            aim_for(books, column, target)
+            aim_for(books, column, finite(target))
 
 
 @lean
-def review(books: Books, column: int, target: float, fresh: bool, scored: bool) -> None:
-    """A target replaces any market order. Without one, what has begun to fill goes on, and what the market blocked
-    gives way to a newer view."""
+def finite(target: float) -> float:
+    if np.isinf(target):
+        raise TidecastError(ONE_EACH)
+    return target
+
+
+@lean
+def review(desk: Desk, column: int, target: float) -> None:
+    """A target replaces any market order. Without one, an order that the market blocked gives way to a newer view."""
+    books = desk.books
     place = find(books, books.positions[column].market_order)
     if place >= 0:
         order = books.orders[place]
-        if not np.isnan(target) or (not order.filled and (scored if order.lapses else fresh)):
+        has_news = desk.scored[0] if order.lapses else not np.isnan(score_of(desk, column))
+        if not np.isnan(target) or (has_news and not order.filled):
             withdraw_market_orders(books, column, False)
 
 

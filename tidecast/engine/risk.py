@@ -15,8 +15,9 @@ DRIFT = 0.1  # a holding is left alone within this share of its size, since each
 FEWEST_RETURNS = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Risk:
+    active: bool
     max_weight: float
     volatility: float  # the target for one bar; 0 for none
     window: int
@@ -25,7 +26,8 @@ class Risk:
 
 def open_risk(panel: Panel, overlays: Overlays, wanted: Floats) -> Risk:
     volatility = overlays.target_volatility / np.sqrt(panel.bars_a_year) if overlays.target_volatility else 0.0
-    return Risk(overlays.max_weight or np.inf, volatility, overlays.volatility_window, wanted)
+    active = bool(overlays.max_weight or volatility)
+    return Risk(active, overlays.max_weight or np.inf, volatility, overlays.volatility_window, wanted)
 
 
 @lean

@@ -1,7 +1,8 @@
 """Dataclasses that compiled code shares by reference, and can change and grow in place."""
 
 from functools import partial
-from typing import Any, TypeVar, cast
+from inspect import get_annotations
+from typing import Any, Final, TypeVar, cast, get_origin
 
 import numpy as np
 from numba import typeof, types
@@ -36,7 +37,11 @@ class Boxed(types.StructRef):  # type: ignore[misc]
 
 
 class StructType(Boxed):
-    pass
+    """`fixed` fields are never assigned again, so lean code may read them once for a whole loop."""
+
+    def __init__(self, fields: list[tuple[str, Any]], fixed: tuple[str, ...]) -> None:
+        super().__init__(fields)
+        self.fixed, self.name = fixed, f"{self.name}{fixed}"
 
 
 class Struct(structref.StructRefProxy):  # type: ignore[misc]
@@ -71,33 +76,41 @@ class FieldTypes(AttributeTemplate):  # type: ignore[misc]
         return kind.field_dict.get(name)
 
 
-def fields_of(context: Any, builder: Any, kind: Any, struct: Any) -> Any:
-    layout = kind.get_data_type()
-    pointer = context.get_value_type(layout).as_pointer()
+def load(builder: Any, address: Any, fixed: bool) -> Any:
+    value = builder.load(address)
+    if fixed:
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+def address_of(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
+    pointer = context.get_value_type(kind.get_data_type()).as_pointer()
     meminfo = builder.bitcast(builder.extract_value(struct, 0), pointer.as_pointer())
-    return context.make_helper(builder, layout, ref=builder.load(cgutils.gep(builder, meminfo, MEMINFO_DATA)))
+    fields = load(builder, cgutils.gep(builder, meminfo, MEMINFO_DATA), not context.enable_nrt)
+    return cgutils.gep_inbounds(builder, fields, 0, list(kind.field_dict).index(name))
 
 
 @lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def get_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
-    value = getattr(fields_of(context, builder, kind, struct), name)
-    if isinstance(kind.field_dict[name], types.Array) and not context.enable_nrt:
+    lean, own = not context.enable_nrt, kind.field_dict[name]
+    value = load(builder, address_of(context, builder, kind, struct, name), lean and name in kind.fixed)
+    if lean and isinstance(own, types.Array):
         # Without an owner, so that a function which does count references, such as `decide`, has none to count.
-        array = context.make_helper(builder, kind.field_dict[name], value)
+        array = context.make_helper(builder, own, value)
         array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
         value = array._getvalue()
-    return impl_ret_borrowed(context, builder, kind.field_dict[name], value)
+    return impl_ret_borrowed(context, builder, own, value)
 
 
 @lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
 def set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (kind, given), (struct, value) = signature.args, arguments
-    fields, wanted = fields_of(context, builder, kind, struct), kind.field_dict[name]
+    address, wanted = address_of(context, builder, kind, struct, name), kind.field_dict[name]
     value = context.cast(builder, value, given, wanted)
     if context.data_model_manager[wanted].contains_nrt_meminfo():
         context.nrt.incref(builder, wanted, value)
-        context.nrt.decref(builder, wanted, getattr(fields, name))
-    setattr(fields, name, value)
+        context.nrt.decref(builder, wanted, builder.load(address))
+    builder.store(value, address)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -111,7 +124,9 @@ def shared(fields: Fields) -> Fields:
     values = tuple(vars(fields).values())
     key = type(fields), *map(likeness, values)
     if key not in MAKERS:
-        kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()])
+        frozen, hints = cast(Any, fields).__dataclass_params__.frozen, get_annotations(type(fields))
+        fixed = tuple(name for name, hint in hints.items() if frozen or get_origin(hint) is Final)
+        kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()], fixed)
         MAKERS[key] = partial(direct(pack, kind, values), kind)
     return cast(Fields, MAKERS[key](values))
 

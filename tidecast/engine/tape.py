@@ -32,7 +32,7 @@ ACTION = record(
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tape:
     # By bar.
     seconds: NDArray[np.int64]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.experimental import structref
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -16,23 +17,44 @@ from tidecast.engine.books import Office
 from tidecast.engine.desk import Desk, open_desk
 from tidecast.engine.loop import checked, compiled_for_any, run_bars
 from tidecast.engine.money import UNIT
+from tidecast.engine.structs import address_of, get_field, set_field
 from tidecast.market.rules import Floats
 from tidecast.strategies.contract import Decide, Overlays, Policy
 
 OVERLAYS = list(Overlays.model_fields)
 
 
+def copy_field(context: Any, builder: Any, kind: Any, structs: Any, name: str) -> None:
+    (twin, struct), field = structs, kind.field_dict[name]
+    own = value = get_field(context, builder, kind, struct, name)
+    if isinstance(field, types.Array):
+        own = context.compile_internal(builder, lambda array: array.copy(), field(field), [value])
+        context.nrt.decref(builder, field, value)
+    set_field(context, builder, types.void(kind, field), (twin, own), name)
+    context.nrt.decref(builder, field, own)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def copy_fields(_: Any, twin: Any, struct: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        for name, kind in struct.field_dict.items():
-            value = context.get_getattr(struct, name)(context, builder, struct, arguments[1], name)
-            own = value
-            if isinstance(kind, types.Array):
-                own = context.compile_internal(builder, lambda array: array.copy(), kind(kind), [value])
-                context.nrt.decref(builder, kind, value)
-            context.get_setattr(name, types.void(struct, kind))(builder, (arguments[0], own))
-            context.nrt.decref(builder, kind, own)
+    def generate(context: Any, builder: Any, signature: Any, structs: Any) -> None:
+        for name in struct.field_dict:
+            copy_field(context, builder, struct, structs, name)
+
+    return types.void(twin, struct), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def rewind(_: Any, twin: Any, struct: Any) -> Any:
+    """Makes a clone equal to its original again. Its fixed arrays stay where they are, and are written over."""
+
+    def generate(context: Any, builder: Any, signature: Any, structs: Any) -> None:
+        for name, field in struct.field_dict.items():
+            if name not in struct.fixed:
+                copy_field(context, builder, struct, structs, name)
+            elif isinstance(field, types.Array):
+                addresses = (address_of(context, builder, struct, each, name) for each in structs)
+                target, source = (context.make_helper(builder, field, ref=address) for address in addresses)
+                cgutils.raw_memcpy(builder, target.data, source.data, source.nitems, source.itemsize)
 
     return types.void(twin, struct), generate
 
@@ -52,11 +74,14 @@ def cloned(struct: Any) -> Any:
 
 @compiled()
 def run_each(decide: Decide, desk: Desk, memories: Floats, bars: NDArray[np.int64], equities: Floats) -> None:
-    books, risk = desk.books, desk.risk
+    books, risk = cloned(desk.books), cloned(desk.risk)
+    balances = desk.books.balances
     for number in range(len(memories)):
-        desk.books, desk.risk, desk.memory = cloned(books), cloned(risk), memories[number].copy()
+        rewind(desk.books, books)
+        rewind(desk.risk, risk)
+        for place in range(len(desk.memory)):
+            desk.memory[place] = memories[number, place]
         run_bars(decide, desk)
-        balances = desk.books.balances
         for place, bar in enumerate(bars):
             equities[number, place] = balances[bar].equity / UNIT
 
@@ -67,7 +92,8 @@ def run_variants(policies: Sequence[Policy], office: Office, forecasts: Floats, 
     for _, alike in groupby(policies, likeness):
         batch, branch = list(alike), copy.copy(office)
         branch.books = cloned(office.books)
-        desk, memories = open_desk(branch, forecasts, batch[0]), np.array([policy.memory for policy in batch])
+        memories = np.array([policy.memory for policy in batch])
+        desk = open_desk(branch, forecasts, batch[0]._replace(memory=memories[0].copy()))
         arguments = desk, memories, bars, equities[done : done + len(batch)]
         compiled_for_any(run_each, *arguments)(checked(batch[0].decide), *arguments)
         done += len(batch)
