@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePath
 
 import numpy as np
@@ -11,7 +12,6 @@ from tidecast.feeds.faults import RATIO_CURE
 from tidecast.feeds.header import plain
 from tidecast.feeds.rows import Positions, Rows
 from tidecast.feeds.settings import Data
-from tidecast.feeds.table import Table
 from tidecast.market.symbols import Instrument
 
 END_BARS = 21
@@ -63,16 +63,16 @@ def find_basis(rows: Rows, bars: Positions, instrument: Instrument, data: Data) 
                 if last_fits or first_fits
                 else (100 if in_lots else 1, 1)
             )
-    if label := data.adjusted or ADJUST_FLAGS.get(rows["adjust_flag"][bars[0]]) or label_of(table, prices == "raw"):
+    written = table.header.title, table.header.written.get("close"), "" if prices == "raw" else table.name
+    if label := data.adjusted or ADJUST_FLAGS.get(rows["adjust_flag"][bars[0]]) or label_of(*written):
         prices, evidence = label, "data.adjusted says so" if data.adjusted else "the file says so"
     return Basis(prices, evidence, data.volume_unit or units[0], units[1], 1 if prices == "raw" else inflation)
 
 
-def label_of(table: Table, raw: bool) -> str | None:
+@lru_cache(16)
+def label_of(title: str, heading: str | None, file: str) -> str | None:
     """A file's name is the weakest word: it may tell only of a factor within."""
-    words = plain(
-        f"{table.header.title} {table.header.written.get('close')} {'' if raw else PurePath(table.name).name}"
-    )
+    words = plain(f"{title} {heading} {PurePath(file).name}")
     return next((label for label, pattern in LABELS.items() if re.search(pattern, words)), None)
 
 

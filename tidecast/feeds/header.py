@@ -41,7 +41,7 @@ class Header:
     title: str = ""  # what stands above it
     guessed: bool = False  # from the cells, for want of headings
 
-    @property
+    @cached_property
     def written(self) -> dict[str, str]:
         return {ours: self.cells[place].strip() or f"column {place + 1}" for place, ours in self.columns.items()}
 
@@ -146,7 +146,6 @@ def simplify(heading: object) -> str:
     return re.sub(r"\(.*\)|[\W_]", "", plain(str(heading)[:500]))
 
 
-@lru_cache(4096)
 def plain(text: str) -> str:
     """In small letters of normal width, and simplified characters."""
     return unicodedata.normalize("NFKC", text).lower().translate(SIMPLIFIED)

@@ -37,13 +37,13 @@ def read_tables(
 ) -> tuple[pd.DataFrame, list[Table]]:
     """The rows, with a `symbol`, indexed by table and line. A table may leave out the `only` symbol.
 
-    If `sparse`, a row with none of `needed` is not read.
+    If `sparse`, a row that lacks the one `needed` cell is not read.
     """
     tables, frames, parts = [], [], list(expand(source))
     for part, default in parts:
         table = read_table(part, headings, needed, key)
-        if sparse and not (told := table.rows.filter(needed).notna().to_numpy().any(axis=1)).all():
-            table = replace(table, rows=table.rows[told])
+        if sparse and (blank := table.rows[needed[0]].isna().to_numpy()).any():
+            table = replace(table, rows=table.rows.take(np.flatnonzero(~blank)))
         if len(only) == len(parts) == 1 and not CODE_IN_NAME.fullmatch(default):
             default = only[0]
         symbols, instruments = read_symbols(table, market, default)
@@ -89,7 +89,7 @@ def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDA
     if faults:
         table.flag("bad-symbol", (places < 0)[codes], lambda row: faults[codes[row]])
         return places[codes], instruments
-    return codes.astype(np.int32), instruments
+    return codes.astype(np.int32, copy=False), instruments
 
 
 def as_meant(code: str, table: Table, row: int, default: str) -> str:

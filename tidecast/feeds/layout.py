@@ -51,11 +51,11 @@ def check_boards(instruments: tuple[Instrument, ...]) -> None:
 def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     rows = found.rows
     kept = slice(None) if rows.kept.all() else rows.kept
-    codes = rows.codes[kept]
-    present = np.array([len(own) > 0 for own in rows.by_symbol(rows.kept)], bool)
+    full, present = rows.is_grid and rows.kept.all(), np.zeros(len(rows.instruments), bool)
+    present[slice(None) if full else rows.codes[kept]] = True
     instruments, bases = tuple(compress(rows.instruments, present)), list(compress(found.bases, present))
     check_boards(instruments)
-    turns, distinct = distinct_moments(rows.moments[kept])
+    turns, distinct = distinct_moments(rows.moments[:: len(instruments)] if full else rows.moments[kept])
     moments = in_unit(distinct, "s" if found.intraday else "D")
     in_order = np.sort(moments.view(np.int64), kind="stable").view(moments.dtype)
     dates, strays = fill_calendar(in_order, instruments, np.datetime64(str(data.end or "NaT")[:10]))
@@ -65,16 +65,19 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
             f"{some([table.name for table in rows.tables])}: {len(instruments):,} symbols x {len(dates):,} bars is "
             f"over the limit of {MAX_CELLS:,}. Narrow it with data.symbols, data.start or data.end."
         )
-    cells, cell_order = None, "time" if len(rows.instruments) > 1 else "symbol"
-    if len(codes) < len(dates) * len(instruments) or rows.sorted_by != cell_order:
-        cells = (latest_bars(dates, moments) * len(instruments)).take(turns, out=turns, mode="clip")
-        cells += codes if present.all() else (np.cumsum(present) - 1)[codes]
+    bars = latest_bars(dates, moments)
+    if not full:
+        cells = (bars * len(instruments)).take(turns, out=turns, mode="clip")
+        cells += rows.codes[kept] if present.all() else (np.cumsum(present) - 1)[rows.codes[kept]]
 
     def spread(values: NDArray[Any], blank: float) -> NDArray[Any]:
-        if cells is None:  # there is a row for each, in their order
-            return values[kept].reshape(shape).copy()
+        if full and len(bars) == len(dates):
+            return values.reshape(shape).copy()
         laid = np.full(shape, blank, values.dtype)
-        laid.ravel()[cells] = values[kept]
+        if full:
+            laid[bars] = values.reshape(-1, len(instruments))
+        else:
+            laid.ravel()[cells] = values[kept]
         return laid
 
     def grid(column: str) -> Floats:

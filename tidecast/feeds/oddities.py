@@ -62,20 +62,20 @@ def bars_missing(moments: Dates, market: Market, intraday: bool) -> tuple[Positi
     return passed, np.flatnonzero(closed)
 
 
+@np.errstate(all="ignore")
 def check_jumps(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
     """Past the daily limit, or where there is none, as large as a split."""
     moves: dict[int, float] = {}
     rules = Rulebook()
     for own, instrument, basis in zip(bars, rows.instruments, bases, strict=True):
         close = rows["close"].take(own)
-        with np.errstate(all="ignore"):
-            steps = close[1:] / close[:-1]
-            if steps.max(initial=1) <= 1 + LEAST_JUMP and steps.min(initial=1) >= 1 - LEAST_JUMP:
-                continue
-            large = np.flatnonzero((np.abs(steps - 1) > LEAST_JUMP) & (close[:-1] > 0) & (close[1:] > 0))
-            before, after = own[large], own[large + 1]
-            steps = steps[large] * (1 if basis.adjusted else ex_ratio(rows, before, after))
-            suspect = np.abs(np.log(steps)) > np.log(SUSPECT_JUMP)
+        steps = close[1:] / close[:-1]
+        if steps.max(initial=1) <= 1 + LEAST_JUMP and steps.min(initial=1) >= 1 - LEAST_JUMP:
+            continue
+        large = np.flatnonzero((np.abs(steps - 1) > LEAST_JUMP) & (close[:-1] > 0) & (close[1:] > 0))
+        before, after = own[large], own[large + 1]
+        steps = steps[large] * (1 if basis.adjusted else ex_ratio(rows, before, after))
+        suspect = np.abs(np.log(steps)) > np.log(SUSPECT_JUMP)
         if len(large) and instrument.market == "cn" and instrument.board in BOARDS and basis.inflation < 1.1:
             days = rows.moments[after].astype("datetime64[D]")
             limit = 0.2 if instrument.board == "etf" else rules.by_day("limit", instrument, days)

@@ -69,6 +69,13 @@ class Rows:
         return "time" if (later | (higher & (seconds[1:] == seconds[:-1]))).all() else None
 
     @cached_property
+    def is_grid(self) -> bool:
+        """Whether each time in turn has a row for each symbol in turn, all of them readable."""
+        width, seconds = len(self.instruments), self.moments.view(np.int64)
+        in_order = self.sorted_by == ("time" if width > 1 else "symbol") and self.codes.min(initial=0) >= 0
+        return bool(in_order and width and np.array_equal(seconds[::width], seconds[width - 1 :: width]))
+
+    @cached_property
     def order(self) -> Positions:
         """All rows, by symbol and then time."""
         if self.sorted_by == "symbol":
@@ -84,7 +91,9 @@ class Rows:
 
     def by_symbol(self, where: Mask) -> list[Positions]:
         """For each instrument, those of its rows, in order of time."""
-        order = self.order if where.all() else self.order[where[self.order]]
+        if (all_rows := where.all()) and self.is_grid:
+            return [np.arange(code, len(where), len(self.instruments)) for code in range(len(self.instruments))]
+        order = self.order if all_rows else self.order[where[self.order]]
         edges = [bisect_left(order, code, key=self.codes.item) for code in range(len(self.instruments) + 1)]
         return [order[start:stop] for start, stop in pairwise(edges)]
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tidecast.feeds.cells import has_blanks
 from tidecast.feeds.days import EXCEL_EPOCH, parse_days
 from tidecast.feeds.table import Table
 from tidecast.market.moments import DAY, in_unit
@@ -59,7 +60,7 @@ def read_moments(table: Table, market: Market, intraday: bool = False, symbols: 
 def plain_moments(cells: pd.Series) -> Dates | None:
     """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
     if pd.api.types.is_datetime64_dtype(cells):
-        return None if cells.hasnans else cells.to_numpy()
+        return None if has_blanks(cells) else cells.to_numpy()
     if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
@@ -76,8 +77,20 @@ def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
         used = np.zeros(len(distinct), bool)
         used[codes] = True
         return (codes, distinct) if used.all() else ((np.cumsum(used) - 1)[codes], distinct[used])
+    if period := period_of(cells):
+        codes, distinct = factorize(cells.iloc[:period])
+        return np.tile(codes.astype(np.int32), -(-len(cells) // period))[: len(cells)], distinct
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     return codes, pd.Index(np.asarray(distinct)) if isinstance(distinct, pd.CategoricalIndex) else distinct
+
+
+def period_of(cells: pd.Series) -> int:
+    """After how many cells a text column starts over, as that of one symbol or of a full panel does; else 0."""
+    if not isinstance(cells.array, pd.arrays.ArrowStringArray) or len(cells) < 1000:
+        return 0
+    text = pa.chunked_array(cells)
+    period = int(pc.index(text[: len(text) // 2], text[0], start=1).as_py())
+    return period if period > 0 and text[period:].equals(text[:-period]) else 0
 
 
 def read_days(table: Table, column: str) -> Dates:

@@ -14,6 +14,8 @@ TALLY = np.dtype([*((name, np.int64) for name in COUNTS), ("last", float), ("mov
 
 @compiled(inline="always")
 def noted(bits: int, count: int, happened: bool) -> tuple[int, int]:
+    if not (bits or happened):
+        return 0, 0
     return (bits << 1 | happened) & (2**RECENT_BARS - 1), count + happened - (bits >> RECENT_BARS - 1)
 
 
