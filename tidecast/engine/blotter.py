@@ -123,4 +123,6 @@ def sweep(books: Books) -> None:
         if not orders[i].done:
             orders[kept] = orders[i]
             kept += 1
+        elif books.positions[orders[i].column].market_order == orders[i].id:
+            books.positions[orders[i].column].market_order = 0
     books.order_count = kept

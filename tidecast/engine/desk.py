@@ -76,12 +76,11 @@ def brief(desk: Desk) -> tuple[Floats, Floats, State]:
 
 
 @inlined
-def score_of(desk: Desk, column: int) -> float:
+def score_of(desk: Desk, position: Record, bar: int, column: int) -> float:
     """Outside the index, only a holding has one."""
-    books = desk.books
-    position = books.positions[column]
-    eligible = position.shares or (books.tape.members[books.bar, column] and not position.delisted)
-    return float(desk.forecasts[books.bar, column]) if eligible else np.nan
+    eligible = (position.shares != 0) | (desk.books.tape.members[bar, column] & (not position.delisted))
+    score = float(desk.forecasts[bar, column])
+    return score if eligible else np.nan
 
 
 @inlined
@@ -98,9 +97,9 @@ def take_stock(desk: Desk) -> float:
     bar, scored, outsiders = books.bar, False, False
     per_unit = UNIT / max(books.balances[bar].equity, 1)
     for column, position in enumerate(books.positions):
-        score, weight = score_of(desk, column), 0.0
+        score, weight = score_of(desk, position, bar, column), 0.0
         if position.shares:
-            weight = position.shares * books.tape.mark[bar, column] * per_unit / SHARE
+            weight = position.shares * books.tape.mark[bar, column] * (per_unit / SHARE)
             outsiders |= not books.tape.members[bar, column]
         scores[column], holdings[column], prices[column] = score, weight, desk.adjusted[bar, column]
         scored |= not np.isnan(score)
@@ -130,7 +129,7 @@ def act(desk: Desk, answer: Floats) -> None:
         answer = desk.targets
     for column, position in enumerate(books.positions):
         target = 0.0 if position.shares and is_stray(desk, column) else answer[column]
-        if books.order_count and position.market_order:
+        if position.market_order:
             review(desk, column, target)
         if not np.isnan(target) and (target or position.shares):
             aim_for(books, column, finite(target))
@@ -146,11 +145,11 @@ def finite(target: float) -> float:
 @lean
 def review(desk: Desk, column: int, target: float) -> None:
     """A target replaces any market order. Without one, an order that the market blocked gives way to a newer view."""
-    books = desk.books
-    place = find(books, books.positions[column].market_order)
+    books, position = desk.books, desk.books.positions[column]
+    place = find(books, position.market_order)
     if place >= 0:
         order = books.orders[place]
-        has_news = desk.scored[0] if order.lapses else not np.isnan(score_of(desk, column))
+        has_news = desk.scored[0] if order.lapses else not np.isnan(score_of(desk, position, books.bar, column))
         if not np.isnan(target) or (has_news and not order.filled):
             withdraw_market_orders(books, column, False)
 

@@ -109,7 +109,7 @@ def mark_to_market(books: Books) -> None:
     for column, position in enumerate(books.positions):
         if position.shares:
             size = abs(position.shares)
-            if size > MAX_UNITS or books.cash + gross + size * marks[column] * UNIT / SHARE > MAX_UNITS:
+            if size > MAX_UNITS or books.cash + gross + size * marks[column] * (UNIT / SHARE) > MAX_UNITS:
                 raise TidecastError(TOO_RICH)
             value = worth(position.shares, marks[column])
             net, gross = net + value, gross + abs(value)

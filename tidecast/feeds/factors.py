@@ -45,7 +45,7 @@ def with_references(panel: Panel) -> Panel:
     reference = previous(panel.close)
     bars, columns, ratios = panel.ex_ratios
     reference[bars, columns] /= ratios
-    for instrument, group in panel.rules.groups(panel.instruments):
+    for instrument, group in panel.rules.groups(panel.instruments) if len(bars) else ():
         rows, places = (part[np.isin(columns, group)] for part in (bars, columns))
         ex_price = reference[rows, places]
         tick = ticks_at(panel.rules, instrument, panel.days[rows], ex_price)

@@ -81,7 +81,7 @@ def code_symbols(table: Table, market: Market | None, default: str) -> tuple[NDA
     for code, cell in enumerate(names.astype("str").fillna("").tolist()):
         name = cell.strip() if (dressed := EXCEL_TEXT.match(cell.strip())) is None else dressed.expand(r"\1\2\3")
         try:
-            row = int(np.argmax(codes == code)) if "name" in table.rows and SHARED_CODE.fullmatch(name) else 0
+            row = int(np.argmax(codes == code)) if SHARED_CODE.fullmatch(name) and "name" in table.rows else 0
             instruments.append(identify(as_meant(name, table, row, default), market))
             places[code] = len(instruments) - 1
         except ValueError as error:

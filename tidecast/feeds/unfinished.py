@@ -24,17 +24,17 @@ def check_last_bars(rows: Rows, bars: list[Positions], data: Data) -> None:
     bars = [own[-RECENT_BARS - 1 :] for own in bars if len(own) and rows.kept[own[-1]]]
     if data.last_bar == "keep" or not bars:
         return
-    latest = rows.moments[[own[-1] for own in bars]].max()
-    verdicts: dict[tuple[object, ...], bool] = {}
+    lasts = [int(own[-1]) for own in bars]
+    moments = rows.moments.view(np.int64)[lasts].tolist()
+    latest, verdicts = max(moments), dict[tuple[object, ...], bool]()
     early, rest = [], []
-    for own in bars:
-        last = own[-1]
-        key = id(rows.table_of(last)), rows.moments[last], rows.instruments[rows.codes[last]].market
-        if key not in verdicts:
-            verdicts[key] = rows.moments[last] == latest if data.last_bar else saved_early(rows, own)
+    for own, last, moment in zip(bars, lasts, moments, strict=True):
+        table = rows.table_of(last)
+        if (key := (id(table), moment, rows.instruments[rows.codes[last]].market)) not in verdicts:
+            verdicts[key] = moment == latest if data.last_bar else saved_early(rows, own)
         if verdicts[key]:
             early.append(last)
-        elif rows.moments[last] == latest and len(own) > RECENT_BARS and not rows.table_of(last).facts["intraday"]:
+        elif moment == latest and len(own) > RECENT_BARS and not table.facts["intraday"]:
             rest.append(own)
 
     why = 'as data.last_bar is "drop"' if data.last_bar else "as it was saved before it had ended"
