@@ -96,13 +96,13 @@ def work(books: Books, phase: int) -> int:
     tape, bar, first_entry = books.tape, books.bar, books.entry_count
     if books.shorting:
         revalue(books, tape.close[bar] if phase == CLOSE else tape.open[bar], tape.mark[bar])
-    turns = line_up(books, phase)
-    for turn in range(OUTRANKED + 1):
-        if turns >> turn & 1:
-            for order in working(books):
-                if order.phase == phase and order.turn == turn and not order.done:
-                    order.phase = MISSED
-                    execute(books, order, phase)
+    turns, turn = line_up(books, phase), REDUCING
+    while turns >> turn:  # a `for` would be unrolled, and take seconds longer to compile
+        for order in working(books):
+            if order.phase == phase and order.turn == turn and not order.done:
+                order.phase = MISSED
+                execute(books, order, phase)
+        turn += 1
     if books.stop_loss or books.trailing_stop or books.take_profit:
         for number in range(first_entry, books.entry_count):
             if books.journal[number].shares:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
 Market = Literal["cn", "hk", "us", "plain"]
@@ -54,7 +54,7 @@ class Instrument:
         """Told by the symbol, so that the label survives a trip through a file."""
         return bool(SIMULATED.fullmatch(self.symbol))
 
-    @cached_property
+    @property
     def venue(self) -> str:
         """The board and the exchange, on which fees depend."""
         return f"{self.board}.{'SZ' if self.symbol.endswith('.SZ') else 'SH'}"
