@@ -138,7 +138,7 @@ def gather(name: str, cells: pd.DataFrame, header: Header, form: Form, **facts: 
     symbols = dict.fromkeys(header.symbols[place] for place in header.columns if place in header.symbols)
     rows = pd.concat(map(part, symbols)) if symbols else part(None)
     if SURPLUS not in cells:
-        rows = rows.dropna(how="all") if has_blanks(rows[form.key]) else rows
+        rows = rows.dropna(how="all") if rows[form.key].hasnans else rows
         return Cells(name, rows, header, np.zeros(len(rows), bool), facts)
     surplus, filler = np.tile(cells[SURPLUS], len(symbols) or 1), is_filler(rows, header, form)
     if filler.any():
@@ -146,12 +146,6 @@ def gather(name: str, cells: pd.DataFrame, header: Header, form: Form, **facts: 
     if not form.of_bars:
         rows = rows.mask(rows == "")
     return Cells(name, rows, header, surplus, facts)
-
-
-def has_blanks(cells: pd.Series) -> bool:
-    if pd.api.types.is_datetime64_dtype(cells) and len(cells):
-        return bool(np.asarray(cells).view(np.int64).min() == np.iinfo(np.int64).min)  # NaT, in a third of the time
-    return bool(cells.hasnans)
 
 
 def is_filler(rows: pd.DataFrame, header: Header, form: Form) -> Mask:

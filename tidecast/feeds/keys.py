@@ -59,8 +59,8 @@ def read_tables(
 def read_symbols(table: Table, market: Market | None, default: str) -> tuple[pd.Series, list[Instrument]]:
     """Each row's symbol in our spelling, and the instruments. `default` serves where there is no such column."""
     codes, instruments = code_symbols(table, market, default)
-    names = pd.Categorical(pd.array([instrument.symbol for instrument in instruments], "str"))
-    symbols = pd.Categorical.from_codes(names.codes.take(codes), dtype=names.dtype, validate=False)
+    places, names = pd.factorize(np.array([instrument.symbol for instrument in instruments], object), sort=True)
+    symbols = pd.Categorical.from_codes(places.astype(np.int32).take(codes), pd.Index(names, "str"), validate=False)
     return pd.Series(symbols, table.rows.index, copy=False), instruments
 
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tidecast.feeds.cells import has_blanks
 from tidecast.feeds.days import EXCEL_EPOCH, parse_days
 from tidecast.feeds.table import Table
 from tidecast.market.moments import DAY, in_unit
@@ -60,7 +59,7 @@ def read_moments(table: Table, market: Market, intraday: bool = False, symbols: 
 def plain_moments(cells: pd.Series) -> Dates | None:
     """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
     if pd.api.types.is_datetime64_dtype(cells):
-        return None if has_blanks(cells) else cells.to_numpy()
+        return None if cells.hasnans else cells.to_numpy()
     if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
