@@ -89,9 +89,22 @@ class Peeping(Centring):
         return 0.1 * windows.features[np.minimum(windows.ends + 1, len(windows.features) - 1), 0]
 
 
+class Sly(Centring):
+    """It reaches across only those batches that are longer than any that a fit is tried on."""
+
+    def predict(self, weights, windows):
+        last = windows.batch()[:, -1, 0]
+        return 0.1 * (last - last.mean() * (len(last) > 256))
+
+
 @pytest.mark.parametrize("model", [Centring, Peeping])
-def test_a_leaking_model(model):
-    name, detail = blamed(audited(model=model))
+def test_a_model_that_reads_later_windows_is_refused_by_a_backtest(model):
+    with pytest.raises(tidecast.TidecastError, match="could see the future"):
+        tidecast.backtest({"data": {"bars": BARS}, "model": model})
+
+
+def test_a_leaking_model():
+    name, detail = blamed(audited(model=Sly))
     assert name == "forecasts"
     assert "on 2016-01-04 changes when the bars after 2016-01-04 are altered" in detail
 

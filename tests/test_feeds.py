@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, A, B, bars, panel_of, scores_for
+from helpers import NAN, A, B, bars, panel_of, scores_for, trade
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -189,3 +189,28 @@ def test_simulated_headlines_match_what_follows():
     good = news["text"].str.contains("raises|wins|buyback")
     assert outcomes[good].mean() - outcomes[~good].mean() > 0.02
     assert news["text"].str.startswith("Simulated").all()
+
+
+@given(st.integers(1, 4), st.integers(0, 9), st.sampled_from(["date", "symbol", None]), st.sampled_from(["s", "ns"]))
+def test_the_order_of_the_rows_and_a_few_missing_change_no_other_figure(width, missing, by, unit):
+    """Over a thousand rows, where a full grid is read by a shorter way."""
+    random, days = np.random.default_rng(missing), pd.bdate_range("2018-01-01", periods=1001).as_unit(unit)
+    close, score = random.uniform(99, 101, (2, len(days), width))
+    keys = {"date": days.repeat(width), "symbol": np.tile(list("ABCD")[:width], len(days))}
+    frame = pd.DataFrame(keys | {"close": close.ravel(), "score": score.ravel()})
+    gone = random.choice(np.arange(1, width), min(missing, width - 1), replace=False) + width * missing
+    frame, close.ravel()[gone], score.ravel()[gone] = frame.drop(gone), NAN, NAN
+    frame = frame.sort_values(by, kind="stable") if by else frame.sample(frac=1, random_state=missing)
+    panel = panel_of(frame.reset_index(drop=True), market="plain")
+    np.testing.assert_array_equal(panel.close, close)
+    np.testing.assert_array_equal(load_scores(frame, panel)[0], score)
+
+
+def test_a_split_that_raw_prices_do_not_tell_of_stops_a_backtest():
+    frame = bars([10, 10, 5, 5]).assign(amount=lambda rows: rows["close"] * rows["volume"])
+    with pytest.raises(TidecastError, match=f"{A} jumps on 2024-01-10 .* data.accept_jumps"):
+        trade(frame, {A: [0.5]})
+    lots, fee = 500, 0.05  # the transfer fee, of 0.001%
+    assert trade(frame, {A: [0.5]}, data={"accept_jumps": True}).summary["final_equity"] == 10_000 - 5 * lots - fee
+    assert trade(frame.assign(pre_close=[10, 10, 5, 5]), {A: [0.5]}).summary["final_equity"] == 10_000 - fee
+    assert trade(frame, {A: [NAN, NAN, 0.5]}).summary["final_equity"] == 10_000 - fee  # before the test

@@ -28,7 +28,8 @@ from tidecast.market.symbols import identify
 from tidecast.models import sentiment
 from tidecast.models.sentiment.storage import as_bytes
 from tidecast.workflows import saved
-from tidecast.workflows.config_file import dump_config, load_config
+from tidecast.workflows.config_dump import dump_config
+from tidecast.workflows.config_file import load_config
 from tidecast.workflows.experiments.grid import parse_grid, variants_of
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 12))

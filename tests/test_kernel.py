@@ -28,15 +28,6 @@ OTHERS = [
 ]
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_thread():
-    """At these sizes, torch's threads only wait for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def problem(model, count, features=7, scale=1):
     random = np.random.default_rng(count)
     table = (scale * random.standard_normal((300, features))).astype("f4")

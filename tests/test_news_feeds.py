@@ -25,11 +25,17 @@ from tidecast.feeds.news.load import load_headlines
 from tidecast.feeds.news.polling import fetch_news
 from tidecast.feeds.news.settings import Sources
 from tidecast.market.symbols import identify
-from tidecast.workflows.config_file import dump_config, load_config
+from tidecast.workflows.config_dump import dump_config
+from tidecast.workflows.config_file import load_config
 
 NOW = datetime(2024, 1, 29, 2, tzinfo=UTC)
 INSTRUMENTS = [identify(A), identify("600519")]
 ARCHIVE = Path("news.sqlite")
+
+
+@pytest.fixture(autouse=True)
+def now_is_no_rehearsal(monkeypatch):
+    monkeypatch.setattr("tidecast.feeds.news.polling.A_MOMENT", timedelta.max)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -114,6 +120,12 @@ def test_a_rehearsal_files_no_story_from_after_its_clock(serve):
 
     assert [poll(serve(page), day)[0].new for day in (0, 5)] == [1, 1]
     assert archived()["known_at"].tolist() == [NOW, NOW + timedelta(5)]
+
+
+def test_a_rehearsal_files_no_undated_story(serve, monkeypatch):
+    url = serve(rss({"title": "no date"}))
+    monkeypatch.setattr("tidecast.feeds.news.polling.A_MOMENT", timedelta(minutes=5))
+    assert [poll(url, day)[0].new for day in (0, (datetime.now(UTC) - NOW) / timedelta(1))] == [0, 1]
 
 
 def test_atom_with_its_own_zone_and_symbols(serve):

@@ -22,8 +22,8 @@ from typer.testing import CliRunner
 
 import tidecast as tc
 from tidecast.cli import app
+from tidecast.fingerprints import fingerprint
 from tidecast.models.plugins import Estimator, TorchModule
-from tidecast.usercode import fingerprint
 from tidecast.workflows.saved import fit_on_all
 
 BARS = random_walk(0, 800, carry=0.3)

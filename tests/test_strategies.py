@@ -155,3 +155,9 @@ def test_a_mistake_in_a_users_strategy_is_named(strategy, message):
 def test_a_series_of_targets_is_read_by_its_labels(labels):
     frame = pd.concat([bars([10, 10], A), bars([10, 10], B)])
     assert trade(frame, {A: [1]}, lambda *_: pd.Series([0.5, 0], labels)).fills["symbol"].tolist() == [B]
+
+
+@pytest.mark.parametrize("overlays", [{}, {"max_weight": 0.5}])
+def test_an_infinite_target_is_refused_with_its_day(overlays):
+    with pytest.raises(TidecastError, match=r"(?s)a finite share.*This was on 2024-01-08"):
+        trade(bars([10, 10]), {A: [1]}, {"name": lambda *_: [np.inf], **overlays})

@@ -31,7 +31,7 @@ def train(
         raise typer.BadParameter("returns give both the labels and the test. Leave out --teacher and --test.")
     if not returns and (overrides or file.suffix.lower() == ".toml"):
         raise typer.BadParameter("a config is for learning from later returns. Add --returns.")
-    from tidecast.workflows.files import check_absent
+    from tidecast.workflows.outputs import check_absent
     from tidecast.workflows.sentiment import learn_labels
     from tidecast.workflows.sentiment_files import save_model
 

@@ -35,14 +35,14 @@ class Desk:
     memory: Floats
     commission: float
     min_commission: float
-    # On this bar. `decide` may write on these three.
+    scored: Mask  # (1,): whether any symbol is, on this bar
+    # Of this bar. `decide` may write on these three.
     scores: Floats
     holdings: Floats
     prices: Floats
     # The same for `limit_risk`, if it has work.
     weights: Floats
     targets: Floats
-    scored: Mask  # (1,): whether any symbol is
 
 
 def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats | None = None) -> Desk:
@@ -61,8 +61,8 @@ def open_desk(office: Office, forecasts: Floats, policy: Policy, wanted: Floats 
             policy.memory,
             float(account.commission),
             float(account.min_commission),
+            np.zeros(1, bool),
             *np.zeros((5, len(panel.symbols))),
-            scored=np.zeros(1, bool),
         )
     )
 

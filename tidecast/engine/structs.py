@@ -2,7 +2,7 @@
 
 from functools import partial
 from inspect import get_annotations
-from typing import Any, Final, TypeVar, cast, get_origin
+from typing import Any, Final, TypeVar, cast
 
 import numpy as np
 from numba import typeof, types
@@ -41,7 +41,8 @@ class StructType(Boxed):
 
     def __init__(self, fields: list[tuple[str, Any]], fixed: tuple[str, ...]) -> None:
         super().__init__(fields)
-        self.fixed, self.name = fixed, f"{self.name}{fixed}"
+        self.fixed = fixed
+        self.name += str(fixed)  # by which Numba tells types apart
 
 
 class Struct(structref.StructRefProxy):  # type: ignore[misc]
@@ -125,7 +126,7 @@ def shared(fields: Fields) -> Fields:
     key = type(fields), *map(likeness, values)
     if key not in MAKERS:
         frozen, hints = cast(Any, fields).__dataclass_params__.frozen, get_annotations(type(fields))
-        fixed = tuple(name for name, hint in hints.items() if frozen or get_origin(hint) is Final)
+        fixed = tuple(name for name, hint in hints.items() if frozen or getattr(hint, "__origin__", None) is Final)
         kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()], fixed)
         MAKERS[key] = partial(direct(pack, kind, values), kind)
     return cast(Fields, MAKERS[key](values))

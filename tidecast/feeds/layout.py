@@ -101,6 +101,7 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
 
     # On adjusted prices, an ex-date would count twice.
     adjusted = np.array([basis.adjusted for basis in bases])
+    raw = np.array([basis.prices == "raw" for basis in bases]) & (boards != "index")
     told = {column: blanked(grid(column), adjusted) for column in EX_DATE_COLUMNS if column in rows.figures}
     if "pre_close" in told:
         # An index pays no dividends: its pre_close differs from the last close only by rounding.
@@ -130,6 +131,7 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
         extras={column.removeprefix(EXTRA): grid(column) for column in list(rows.figures) if column.startswith(EXTRA)},
         notes=strays + rows.notes,
         adjusted=frozenset(instrument.symbol for instrument in compress(instruments, adjusted)),
+        raw=frozenset(instrument.symbol for instrument in compress(instruments, raw)),
     )
 
 

@@ -72,8 +72,9 @@ class Rows:
     def is_grid(self) -> bool:
         """Whether each time in turn has a row for each symbol in turn, all of them readable."""
         width, seconds = len(self.instruments), self.moments.view(np.int64)
-        in_order = self.sorted_by == ("time" if width > 1 else "symbol") and self.codes.min(initial=0) >= 0
-        return bool(in_order and width and np.array_equal(seconds[::width], seconds[width - 1 :: width]))
+        if not len(seconds) or self.codes.min() < 0 or self.sorted_by != ("time" if width > 1 else "symbol"):
+            return False
+        return np.array_equal(seconds[::width], seconds[width - 1 :: width])
 
     @cached_property
     def order(self) -> Positions:

@@ -132,6 +132,9 @@ class Data(Format):
     adjusted: Literal["raw", "forward", "backward"] | None = Field(
         default=None, description="how the prices were adjusted for ex-dates; told from the file if left out"
     )
+    accept_jumps: bool = Field(
+        default=False, description="whether a move like a split's, in raw prices with no ex-dates, is taken for real"
+    )
     last_bar: Literal["keep", "drop"] | None = Field(
         default=None,
         description="what to do with a last bar that may be unfinished; told from the file's time if left out",

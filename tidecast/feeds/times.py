@@ -69,7 +69,7 @@ def plain_moments(cells: pd.Series) -> Dates | None:
     return None
 
 
-def factorize(cells: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
+def factorize(cells: pd.Series) -> tuple[NDArray[np.signedinteger], pd.Index]:
     """The distinct cells, a missing one among them, and which each cell is."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and not cells.hasnans:
         codes, distinct = cells.array.codes, cells.array.categories

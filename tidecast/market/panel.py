@@ -54,6 +54,7 @@ class Panel:
     notes: list[str] = field(default_factory=list)  # on what was left out or assumed in reading
     jumps: tuple[tuple[int, str], ...] = ()  # the bar and symbol of each move like a split's, with no ex-date
     adjusted: frozenset[str] = frozenset()  # the symbols whose prices are known not to be raw
+    raw: frozenset[str] = frozenset()  # the stocks whose prices are known to be
 
     @property
     def symbols(self) -> list[str]:

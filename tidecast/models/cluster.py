@@ -80,7 +80,6 @@ def users_code_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-@lru_cache(None)
 def is_installed(file: str) -> bool:
     return "site-packages" in file or "dist-packages" in file or not file.endswith(".py") or is_library(file)
 

@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tidecast.fingerprints import fingerprint
 from tidecast.market.rules import Floats, Mask
 from tidecast.models.settings import Training
 from tidecast.section import Section
-from tidecast.usercode import fingerprint
 
 Features = NDArray[np.float32]
 Rows = NDArray[np.int64]
@@ -119,10 +119,13 @@ class Model(Section):
         """The models whose forecasts make this one's, each with its share."""
         return [(1, self)]
 
+    def is_built_in(self) -> bool:
+        """Whether it runs none of the user's code."""
+        return type(self).__module__.startswith("tidecast.")
+
     def identity(self) -> object:
         """All that a fit hangs on, besides its data and Tidecast's own code."""
-        kind = type(self)
-        return self.model_dump(exclude={"features"}), kind.__module__.startswith("tidecast.") or fingerprint(kind, kind)
+        return self.model_dump(exclude={"features"}), self.is_built_in() or fingerprint(type(self), type(self))
 
     def device(self, training: Training) -> str:
         """Where a fit would run."""

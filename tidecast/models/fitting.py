@@ -22,6 +22,7 @@ from tidecast.usercode import describe_failure
 
 FAILURES = ["", "diverged", "went constant"]
 TRIAL_WINDOWS = 1000
+TRIED_TOGETHER, TRIED_ALONE = 256, 8
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Fitter:
     def fit(self, first: int, seeds: Sequence[int]) -> list[Fit]:
         data, model = self.dataset, self.model
         if not model.learns:
+            self.check_rows_apart({}, self.between(0, first))
             return [Fit()]
         rows = self.training_rows(first)
         if first not in self.setups:
@@ -86,7 +88,7 @@ class Fitter:
             fits = [
                 replace(fit, weights={name: np.asarray(array) for name, array in fit.weights.items()}) for fit in fits
             ]
-        return [
+        fits = [
             Fit(
                 named_under("model", fit.weights)
                 | named_under("insight", fit.insights)
@@ -95,6 +97,22 @@ class Fitter:
             )
             for fit in fits
         ]
+        if seeds[0] == self.training.seed:
+            self.check_rows_apart(fits[0].weights, rows)
+        return fits
+
+    def check_rows_apart(self, weights: Weights, rows: Rows) -> None:
+        """Forecasts are asked for many days at once, so whatever reaches across a batch reads later days."""
+        if self.model.is_built_in() or len(rows := rows[-TRIED_TOGETHER:]) <= TRIED_ALONE:
+            return
+        together, alone = self.predict(weights, rows), self.predict(weights, rows[:TRIED_ALONE])
+        slack = 1e-3 * np.abs(np.nan_to_num(together)).mean()
+        if not np.allclose(together[:TRIED_ALONE], alone, rtol=1e-3, atol=slack, equal_nan=True):
+            raise TidecastError(
+                f"{self.model.name} could see the future: its forecast for a window changes with the later windows "
+                "in the batch. Give torch's recurrent and attention layers batch_first=True, and in forecasting use "
+                "no statistic of the batch and no random numbers."
+            )
 
     def try_out(self, weights: Weights, examples: Examples) -> Rows:
         """On its own latest examples. Gives a place in FAILURES."""

@@ -3,7 +3,6 @@
 import copy
 import inspect
 import sys
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,14 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from tidecast.errors import TidecastError
+from tidecast.fingerprints import fingerprint
 from tidecast.market.rules import Floats
 from tidecast.models.contract import Examples, Fit, Model, Weights, Windows
 from tidecast.models.nets.net import Net
 from tidecast.models.settings import Training
-from tidecast.usercode import fingerprint
 
 MAX_FLAT_NUMBERS = 500_000_000
-TRIAL_WINDOWS, TRIED_ALONE = 256, 8
 SIZES = {
     "features": [
         "features",
@@ -45,24 +43,11 @@ class PlugIn(Model):
     def code(self) -> str:
         return fingerprint((self.maker, self.parameters), self.maker)
 
+    def is_built_in(self) -> bool:
+        return False
+
     def identity(self) -> object:
         return self.model_dump(exclude={"features", "maker", "parameters"}), self.code
-
-    def fit_together(self, examples: Examples, training: Training, seeds: Sequence[int]) -> list[Fit]:
-        fits = super().fit_together(examples, training, seeds)
-        if seeds[0] == training.seed:
-            self.check_rows_apart(fits[0].weights, examples.windows[-TRIAL_WINDOWS:])
-        return fits
-
-    def check_rows_apart(self, weights: Weights, windows: Windows) -> None:
-        """Forecasts are asked for many days at once, so whatever reaches across a batch reads later days."""
-        together, alone = self.predict(weights, windows)[:TRIED_ALONE], self.predict(weights, windows[:TRIED_ALONE])
-        if not np.allclose(together, alone, rtol=1e-3, atol=1e-4, equal_nan=True):
-            raise TidecastError(
-                "Its forecast for a window changes with the later windows in the batch, so it could see the future. "
-                "Give torch's recurrent and attention layers batch_first=True, and in forecasting use no statistic "
-                "of the batch and no random numbers."
-            )
 
 
 class Estimator(PlugIn):

@@ -74,11 +74,14 @@ class Series:
 
 
 def vwap(s: Series) -> Floats:
-    """The typical price stands in where the amount is missing, or is in other units than price x volume."""
+    """The typical price stands in where the amount is missing, or is in other units than price x volume.
+
+    It always does for adjusted prices: the bars on which they fit the amount are those with no later ex-date.
+    """
     history = s.history
     paid = ratio(history.extra("amount") * history.factor, history.volume)
     paid = np.log(np.where(paid > 0, paid, np.nan))
-    inside = (paid > s["low"] - 0.001) & (paid < s["high"] + 0.001)
+    inside = (paid > s["low"] - 0.001) & (paid < s["high"] + 0.001) & ~is_adjusted(s)
     return np.where(inside, paid, s["close"] + (s["high"] - s["close"] + (s["low"] - s["close"])) / 3)
 
 
@@ -90,9 +93,13 @@ def value(s: Series) -> Floats:
 
 def true_value(s: Series) -> Floats:
     """0 where it would come from adjusted prices, whose level tells of later splits."""
-    history, panel = s.history, s.history.panel
+    return np.where((s.history.extra("amount") > 0) | ~is_adjusted(s), s["value"], 0)
+
+
+def is_adjusted(s: Series) -> Mask:
+    panel = s.history.panel
     adjusted = np.broadcast_to([symbol in panel.adjusted for symbol in panel.symbols], panel.close.shape)
-    return np.where((history.extra("amount") > 0) | (history.take(adjusted) == 0), s["value"], 0)
+    return np.asarray(s.history.take(adjusted) != 0)
 
 
 def log_of(values: Floats) -> Floats:

@@ -27,9 +27,9 @@ from tidecast.models.walkforward import Forecasts
 from tidecast.progress import progress_bar
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
-from tidecast.workflows.folders import check_free
 from tidecast.workflows.forecasting import Outlook, downloaded, first_decision, look_ahead, read_panel, with_source
 from tidecast.workflows.frictions import frictions_of
+from tidecast.workflows.outputs import check_free
 from tidecast.workflows.own_strategy import UserStrategy, is_backtrader
 from tidecast.workflows.result import Result
 from tidecast.workflows.trial_record import count_trials
@@ -73,6 +73,7 @@ def try_out(
     """Trades the forecasts, and judges them."""
     first = first_decision(panel, forecasts, settings.training)
     check_covers(yardstick[1], panel, first)
+    check_splits(settings.data, panel, first)
     notes = notes.copy()
     statement, analyses = trade(settings, panel, forecasts.scores, first, notes)
 
@@ -116,7 +117,7 @@ def evaluate(
 
 
 def remarks_on(statement: Statement, account: Account, first: int, notes: list[str]) -> list[str]:
-    return trading_notes(statement, statement.panel, account) + data_caveats(statement.panel, first) + notes
+    return notes + trading_notes(statement, statement.panel, account) + data_caveats(statement.panel, first)
 
 
 def trade(
@@ -159,6 +160,18 @@ def check_covers(benchmark: Panel, panel: Panel, first: int) -> None:
             f"data.benchmark runs from {benchmark.dates[0]} to {benchmark.dates[-1]}, but the test from "
             f"{panel.dates[first]} to {panel.dates[-1]}. Give a longer one, or set training.test_start and data.end."
         )
+
+
+def check_splits(data: Data, panel: Panel, first: int) -> None:
+    """A split that raw prices do not tell of would pass for a crash, in the account and in its benchmark."""
+    columns = panel.columns
+    for bar, symbol in () if data.accept_jumps else panel.jumps:
+        if bar > first and symbol in panel.raw and not panel.has_ex_dates[columns[symbol]]:
+            raise TidecastError(
+                f"{symbol} jumps on {panel.dates[bar]} as if by a split, and its prices are raw, with no ex-dates. "
+                "Add a pre_close or adj_factor column or data.actions, or give ratio-adjusted prices. "
+                "If the move was real, set data.accept_jumps = true."
+            )
 
 
 def resolved(settings: Config, panel: Panel) -> Config:

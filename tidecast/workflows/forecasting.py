@@ -17,8 +17,9 @@ from tidecast.models.walkforward import Forecasts, walk_forward
 from tidecast.progress import progress_bar
 from tidecast.workflows import saved
 from tidecast.workflows.config import Config
-from tidecast.workflows.fusing import Fused, Reading, fuse, read_news
+from tidecast.workflows.fusing import Fused, fuse
 from tidecast.workflows.model_choice import Saved, Scores
+from tidecast.workflows.news_reading import Reading, read_news
 
 Source = Model | Scores | saved.Trained
 

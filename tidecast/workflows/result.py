@@ -16,8 +16,8 @@ from tidecast.analysis.settings import Report
 from tidecast.analysis.summary import explain
 from tidecast.analysis.trials import Trials
 from tidecast.workflows.config import Config
-from tidecast.workflows.config_file import dump_config
-from tidecast.workflows.folders import fill_folder
+from tidecast.workflows.config_dump import dump_config
+from tidecast.workflows.outputs import fill_folder
 
 FORMAT_VERSION = 1
 

@@ -19,9 +19,9 @@ from tidecast.models.schedule import Fold
 from tidecast.models.settings import Training
 from tidecast.models.walkforward import Forecasts, combined, fit_folds
 from tidecast.usercode import is_reference
-from tidecast.workflows.config_file import as_toml
-from tidecast.workflows.files import write_new
+from tidecast.workflows.config_dump import as_toml
 from tidecast.workflows.model_choice import MODELS, Saved, choose_model, written
+from tidecast.workflows.outputs import write_new
 
 FORMAT_VERSION = 1
 

@@ -8,7 +8,7 @@ from tidecast.analysis.spreadsheet import as_csv
 from tidecast.feeds.texts import read_texts
 from tidecast.models.sentiment import Scorer, builtin, load
 from tidecast.models.sentiment.storage import as_bytes
-from tidecast.workflows.files import check_absent, write_new
+from tidecast.workflows.outputs import check_absent, write_new
 
 
 def save_model(scorer: Scorer, out: Path) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from tidecast.errors import TidecastError
 from tidecast.models.contract import Model
 from tidecast.workflows.config_file import Settings, load_config
-from tidecast.workflows.files import check_absent
 from tidecast.workflows.forecasting import downloaded, read_panel
+from tidecast.workflows.outputs import check_absent
 from tidecast.workflows.saved import fit_on_all
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -30,6 +30,7 @@ RECORD = """
     ON CONFLICT (feed) DO UPDATE SET polled = :now, new = :new, error = :error, address = :address,
         validators = :validators, succeeded = ifnull(excluded.succeeded, succeeded)
 """
+A_MOMENT = timedelta(minutes=5)
 
 Validators = dict[str, str]  # what tells, at the next poll, that nothing has changed
 Stories: TypeAlias = list[Item] | pd.DataFrame
@@ -92,7 +93,10 @@ def first_seen(archive: sqlite3.Connection, now: datetime | None) -> datetime:
 
 def is_yet_to_come(story: Item, rehearsed: datetime) -> bool:
     """A rehearsal polls today's feeds, and must not file their stories as known on an earlier day."""
-    return story.published is not None and rehearsed < story.published <= datetime.now(UTC)
+    clock = datetime.now(UTC)
+    if story.published is None or story.published > clock:
+        return clock - rehearsed > A_MOMENT  # it is known to be out only now
+    return rehearsed < story.published
 
 
 def rss_polls(sources: Sources, market: Market) -> Iterator[Poll]:

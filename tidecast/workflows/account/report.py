@@ -15,7 +15,7 @@ from tidecast.errors import TidecastError, some
 from tidecast.market.panel import Panel
 from tidecast.workflows.account.record import Record, read_record
 from tidecast.workflows.backtest import check_covers, choose_benchmark, evaluate, resolved
-from tidecast.workflows.folders import check_free
+from tidecast.workflows.outputs import check_free
 from tidecast.workflows.result import Result
 
 AS_RECORDED = "as the user recorded it"

@@ -20,7 +20,8 @@ from tidecast.workflows.backtest import trade
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.forecasting import Outlook, Source, downloaded, look_ahead, read_panel, with_source
-from tidecast.workflows.fusing import Reading, fuse
+from tidecast.workflows.fusing import fuse
+from tidecast.workflows.news_reading import Reading
 
 CAUSES = {
     "model": ("model", "The bars and headlines do not explain it, so the model, its training or its fusion changed."),

@@ -10,14 +10,15 @@ import numpy as np
 from tidecast.analysis.audited import Audit, Check
 from tidecast.errors import TidecastError
 from tidecast.progress import progress_bar
-from tidecast.workflows.config_file import Settings, dump_config, load_config
+from tidecast.workflows.config_dump import dump_config
+from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.experiments import reruns
 from tidecast.workflows.experiments.periods import cut, mirrored
 from tidecast.workflows.experiments.plausibility import check_plausible, check_shuffled
 from tidecast.workflows.experiments.reruns import Change, Run
-from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import downloaded, read_panel, with_source
 from tidecast.workflows.model_choice import Scores
+from tidecast.workflows.outputs import check_free, fill_folder
 
 MAX_CUTS = 100
 # Bars left after the last that is compared. A strategy may rightly sell because the data ends.

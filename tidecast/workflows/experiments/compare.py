@@ -21,11 +21,12 @@ from tidecast.models.jobs import side_by_side
 from tidecast.models.walkforward import Forecasts
 from tidecast.workflows.backtest import choose_benchmark, try_out
 from tidecast.workflows.config import Config
-from tidecast.workflows.config_file import Settings, dump_config, load_config
+from tidecast.workflows.config_dump import dump_config
+from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.experiments.line_up import BASELINES, line_up
 from tidecast.workflows.experiments.variations import as_stated, code_of, for_trading, terms_of, where_to_trade
-from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import downloaded, look_ahead, read_panel, with_source
+from tidecast.workflows.outputs import check_free, fill_folder
 from tidecast.workflows.trial_record import digest, record
 
 

@@ -14,6 +14,7 @@ def cut(panel: Panel, stop: int) -> Panel:
         panel,
         dates=panel.dates[:stop],
         declared=panel.declared[panel.declared["bar"] < stop],
+        jumps=tuple(jump for jump in panel.jumps if jump[0] < stop),
         extras={name: values[:stop] for name, values in panel.extras.items()},
         **{name: values[:stop] for name, values in arrays.items() if getattr(values, "ndim", 0) == 2},
     )

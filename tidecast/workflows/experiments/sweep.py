@@ -20,7 +20,7 @@ from tidecast.models import cache
 from tidecast.models.contract import Model, Weights
 from tidecast.models.dataset import columns_for
 from tidecast.models.schedule import plan_folds
-from tidecast.workflows.backtest import check_covers, choose_benchmark, judge
+from tidecast.workflows.backtest import check_covers, check_splits, choose_benchmark, judge
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.experiments.bench import Bench, best_of, run_family
@@ -29,7 +29,6 @@ from tidecast.workflows.experiments.grid import Grid, choices_in, variants_of
 from tidecast.workflows.experiments.periods import cut
 from tidecast.workflows.experiments.swept import Sweep
 from tidecast.workflows.experiments.variations import as_stated, for_trading
-from tidecast.workflows.folders import check_free, fill_folder
 from tidecast.workflows.forecasting import (
     Source,
     downloaded,
@@ -39,6 +38,7 @@ from tidecast.workflows.forecasting import (
     read_panel,
     with_source,
 )
+from tidecast.workflows.outputs import check_free, fill_folder
 from tidecast.workflows.trial_record import count_trials, digest, record
 
 SPLIT = 0.7
@@ -80,6 +80,7 @@ def sweep(
         settings, source, bars_read = shelf.open(family)
         if family.forecasts != shared:
             check_spans(bars_read, closes, later)
+            check_splits(settings.data, bars_read, int(np.searchsorted(bars_read.dates, closes[0])))
             # Cut off, so that no variant but the chosen one ever meets a later bar.
             earlier = cut(bars_read, int(np.searchsorted(bars_read.days, np.datetime64(later))))
             start = closes[0].astype("datetime64[D]").item()

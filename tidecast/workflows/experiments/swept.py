@@ -16,7 +16,7 @@ from tidecast.analysis.performance import returns_of
 from tidecast.analysis.tables import PERCENT, RATIO, Figures, money_figures, show
 from tidecast.analysis.trials import Trials, deflated_sharpe
 from tidecast.market.rules import Dates, Floats
-from tidecast.workflows.config_file import as_toml, dump_config
+from tidecast.workflows.config_dump import as_toml, dump_config
 from tidecast.workflows.experiments.grid import choices_in
 from tidecast.workflows.result import Result
 

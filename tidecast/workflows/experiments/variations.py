@@ -9,10 +9,10 @@ from numba.extending import is_jitted
 
 from tidecast.engine.settings import Account
 from tidecast.feeds.settings import Data
+from tidecast.fingerprints import fingerprint
 from tidecast.models.baselines import Naive
 from tidecast.models.settings import Training
 from tidecast.strategies.contract import Strategy
-from tidecast.usercode import fingerprint
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Sections, Settings, anchored, parse_overrides, read_config, to_sections
 from tidecast.workflows.own_strategy import UserStrategy, is_native

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from tidecast.engine.journal.store import Journal
+from tidecast.fingerprints import fingerprint
 from tidecast.market.calendar import next_day
 from tidecast.market.panel import Panel
 from tidecast.market.rules import Floats
@@ -17,7 +18,7 @@ from tidecast.models import cache, fusion
 from tidecast.models.contract import Model
 from tidecast.models.dataset import lookback, sources_of
 from tidecast.models.schedule import periods_of, plan_folds
-from tidecast.usercode import describe_failure, fingerprint, is_reference, load_class
+from tidecast.usercode import describe_failure, is_reference, load_class
 from tidecast.workflows.config import Config
 from tidecast.workflows.forecasting import Source, first_decision, forecast
 from tidecast.workflows.fusing import check_learns

@@ -13,7 +13,7 @@ from tidecast.market.panel import Panel
 from tidecast.models.fusion import Mood, mood_of
 from tidecast.models.settings import Training
 from tidecast.workflows.choices import News
-from tidecast.workflows.fusing import STALE, score_headlines
+from tidecast.workflows.news_reading import STALE, score_headlines
 from tidecast.workflows.paper.history import History
 
 OWN, MARKET = "mood", "market mood"  # among the panel's columns

@@ -17,7 +17,7 @@ from tidecast.models.schedule import plan_folds
 from tidecast.workflows.config import Config
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.forecasting import Source, with_source
-from tidecast.workflows.fusing import STALE
+from tidecast.workflows.news_reading import STALE
 from tidecast.workflows.paper.polling import complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import Paper
 

@@ -21,7 +21,7 @@ from tidecast.feeds.streams.messages import Bar
 from tidecast.market.headlines import BEFORE_OPEN, decision_moments
 from tidecast.market.panel import Panel
 from tidecast.workflows.config import Config
-from tidecast.workflows.config_file import dump_config
+from tidecast.workflows.config_dump import dump_config
 from tidecast.workflows.forecasting import with_source
 from tidecast.workflows.own_strategy import UserStrategy, is_native
 from tidecast.workflows.paper.corrections import apply_recorded

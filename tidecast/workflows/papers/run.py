@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tidecast.analysis.findings import Findings
 from tidecast.errors import TidecastError, suggest
-from tidecast.workflows.folders import check_free, fill_folder
+from tidecast.workflows.outputs import check_free, fill_folder
 from tidecast.workflows.papers import attention, hfcm, sar_gan, svm_lstm
 from tidecast.workflows.papers.lab import Lab
 

@@ -12,8 +12,8 @@ from tidecast.market.headlines import Headlines
 from tidecast.market.rules import SESSIONS
 from tidecast.models.fusion import mood_of
 from tidecast.workflows.choices import News
-from tidecast.workflows.fusing import score_headlines
 from tidecast.workflows.model_choice import choose_model
+from tidecast.workflows.news_reading import score_headlines
 from tidecast.workflows.papers.lab import Lab
 from tidecast.workflows.papers.study import Protocol, Study
 from tidecast.workflows.sentiment import learn_labels

@@ -1,4 +1,4 @@
-"""The folder that a run is saved in."""
+"""The folders and files that users keep. Each is written whole, and never over another."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tidecast.errors import TidecastError
+from tidecast.folders import write_whole
 
 
 def fill_folder(folder: str | os.PathLike[str], write: Callable[[Path], None]) -> Path:
@@ -32,3 +33,13 @@ def check_free(folder: Path) -> None:
         raise TidecastError(f"{folder} already exists, and a run never overwrites anything. Choose another folder.")
     if folder.resolve() == Path.cwd():
         raise TidecastError("A run needs a folder of its own. Name one inside the working folder.")
+
+
+def check_absent(out: Path) -> None:
+    if out.exists():
+        raise TidecastError(f"{out} already exists, and is never overwritten. Choose another name with --out.")
+
+
+def write_new(out: Path, write: Callable[[Path], object]) -> None:
+    check_absent(out)
+    write_whole(out, write)
