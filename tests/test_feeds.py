@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import NAN, A, B, bars, panel_of, scores_for, trade
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tidecast import TidecastError, simulate
@@ -191,10 +191,11 @@ def test_simulated_headlines_match_what_follows():
     assert news["text"].str.startswith("Simulated").all()
 
 
+@settings(max_examples=15)
 @given(st.integers(1, 4), st.integers(0, 9), st.sampled_from(["date", "symbol", None]), st.sampled_from(["s", "ns"]))
 def test_the_order_of_the_rows_and_a_few_missing_change_no_other_figure(width, missing, by, unit):
-    """Over a thousand rows, where a full grid is read by a shorter way."""
-    random, days = np.random.default_rng(missing), pd.bdate_range("2018-01-01", periods=1001).as_unit(unit)
+    """With enough rows that a full grid is read by a shorter way."""
+    random, days = np.random.default_rng(missing), pd.bdate_range("1980-01-01", periods=10_001).as_unit(unit)
     close, score = random.uniform(99, 101, (2, len(days), width))
     keys = {"date": days.repeat(width), "symbol": np.tile(list("ABCD")[:width], len(days))}
     frame = pd.DataFrame(keys | {"close": close.ravel(), "score": score.ravel()})
@@ -214,3 +215,9 @@ def test_a_split_that_raw_prices_do_not_tell_of_stops_a_backtest():
     assert trade(frame, {A: [0.5]}, data={"accept_jumps": True}).summary["final_equity"] == 10_000 - 5 * lots - fee
     assert trade(frame.assign(pre_close=[10, 10, 5, 5]), {A: [0.5]}).summary["final_equity"] == 10_000 - fee
     assert trade(frame, {A: [NAN, NAN, 0.5]}).summary["final_equity"] == 10_000 - fee  # before the test
+
+
+def test_a_large_file_with_a_ragged_row_and_a_footer_reads_as_a_small_one(tmp_path, monkeypatch):
+    content = CLEAN.replace("13000", "13000,") + "Source: a vendor\n"
+    monkeypatch.setattr("tidecast.feeds.delimited.LARGE", 0)
+    assert read(tmp_path, content).close.tolist() == [[1010.25], [1020]]

@@ -130,10 +130,9 @@ def gather(name: str, cells: pd.DataFrame, header: Header, form: Form, **facts: 
     """Names the columns, and stacks symbols that stand side by side."""
 
     def part(symbol: str | None) -> pd.DataFrame:
-        own = {
-            ours: cells[place] for place, ours in header.columns.items() if header.symbols.get(place) in (None, symbol)
-        }
-        return pd.DataFrame(own | ({"symbol": symbol} if symbol else {}), copy=False)
+        own = {ours: place for place, ours in header.columns.items() if header.symbols.get(place) in (None, symbol)}
+        rows = cells[list(own.values())].set_axis(pd.Index(list(own), object), axis=1)
+        return rows.assign(symbol=symbol) if symbol else rows
 
     symbols = dict.fromkeys(header.symbols[place] for place in header.columns if place in header.symbols)
     rows = pd.concat(map(part, symbols)) if symbols else part(None)

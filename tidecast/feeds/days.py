@@ -4,9 +4,10 @@ import re
 from datetime import date
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from tidecast.feeds.table import Table
 from tidecast.market.rules import Dates
@@ -24,15 +25,25 @@ MAX_LENGTH = 100  # of a date; the patterns take time as its square
 NO_DAY = np.iinfo(np.int64).min  # NaT
 
 
-def parse_days(table: Table, cells: pd.Categorical, column: str, may_be_blank: bool = False) -> Dates:
-    texts = cells.categories.tolist()
+class Coded(NamedTuple):
+    """A column with few distinct texts. A Categorical would spend longer checking them than they take to parse."""
+
+    codes: NDArray[np.signedinteger]
+    texts: list[str]
+
+    def at(self, row: int) -> str:
+        return self.texts[int(self.codes[row])]
+
+
+def parse_days(table: Table, cells: Coded, column: str, may_be_blank: bool = False) -> Dates:
+    texts = cells.texts
     readings = np.fromiter(chain.from_iterable(map(read_day, texts)), np.int64).reshape(-1, 3).T.view("datetime64[D]")
     order, doubtful = table.format.date_order or settle(readings), np.zeros(len(texts), bool)
     if order is None:
         doubtful = (readings[0] != readings[1]) & ~np.isnat(readings[:2]).all(axis=0)
         cure = 'Write dates as 2024-03-04, or set data.date_order to "dmy" or "mdy".'
-        first = np.arange(len(cells)) == np.argmax(doubtful[cells.codes])
-        table.flag("bad-date", first, lambda row: f"{cells[row]} could be day first or month first. {cure}")
+        first = np.arange(len(cells.codes)) == np.argmax(doubtful[cells.codes])
+        table.flag("bad-date", first, lambda row: f"{cells.at(row)} could be day first or month first. {cure}")
     days = np.where(doubtful, np.datetime64("NaT"), readings[ORDERS.index(order or "dmy")])
     unread = np.isnat(days) & ~doubtful
     if may_be_blank:
@@ -40,7 +51,7 @@ def parse_days(table: Table, cells: pd.Categorical, column: str, may_be_blank: b
         days[blank], unread = np.datetime64("NaT"), unread & ~blank
     name = "date" if column == "date" else f"{column} date"
     table.flag(
-        "bad-date", unread[cells.codes], lambda row: f"the {name} is {cells[row][:60]!r}. Write it as 2024-03-04."
+        "bad-date", unread[cells.codes], lambda row: f"the {name} is {cells.at(row)[:60]!r}. Write it as 2024-03-04."
     )
     if order and (readings.view(np.int64) != readings.view(np.int64)[0]).any():
         table.facts["date_order"] = order

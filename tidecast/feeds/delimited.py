@@ -19,6 +19,7 @@ from tidecast.feeds.preamble import MAX_TITLE_LINES, Preamble, cells_of, find_pr
 
 ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252", "cp950"]
 SAMPLE_LINES = 30
+LARGE, CODED = 1024**2, pa.dictionary(pa.int32(), pa.string())
 MAX_ROW_BYTES = 16 * 1024**2
 MAX_SPARE_CELLS = 100  # past the header's last; a row with more is read apart
 LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
@@ -84,7 +85,8 @@ def read_body(body: pa.Buffer, preamble: Preamble, sample: list[list[str]], form
     figures = [place for place, ours in header.columns.items() if ours in form.figures]
     if not figures:
         return parse(body, preamble, width, text, ".")
-    text |= {place: pa.dictionary(pa.int32(), pa.string()) for place, ours in header.columns.items() if ours in KEYS}
+    if body.size > LARGE:  # each key is then held once, which in a small file costs more than it saves
+        text |= {place: CODED for place, ours in header.columns.items() if ours in KEYS}
     seen = [row[place] for row in sample for place in figures if place < len(row)]
     decimal = form.format.decimal or ("," in "".join(seen) and decimal_mark(pd.Series(seen))) or "."
     with suppress(pa.ArrowInvalid):

@@ -37,12 +37,12 @@ def read_tables(
 ) -> tuple[pd.DataFrame, list[Table]]:
     """The rows, with a `symbol`, indexed by table and line. A table may leave out the `only` symbol.
 
-    If `sparse`, a row that lacks the one `needed` cell is not read.
+    If `sparse`, a row that lacks the one `needed` cell is not read, unless its date is text and may settle the others'.
     """
     tables, frames, parts = [], [], list(expand(source))
     for part, default in parts:
         table = read_table(part, headings, needed, key)
-        if sparse and (blank := table.rows[needed[0]].isna().to_numpy()).any():
+        if sparse and table.rows[key].dtype.kind == "M" and (blank := table.rows[needed[0]].isna().to_numpy()).any():
             table = replace(table, rows=table.rows.take(np.flatnonzero(~blank)))
         if len(only) == len(parts) == 1 and not CODE_IN_NAME.fullmatch(default):
             default = only[0]

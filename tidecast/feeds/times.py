@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tidecast.feeds.days import EXCEL_EPOCH, parse_days
+from tidecast.feeds.days import EXCEL_EPOCH, Coded, parse_days
 from tidecast.feeds.table import Table
 from tidecast.market.moments import DAY, in_unit
 from tidecast.market.rules import SESSIONS, Dates
@@ -21,8 +21,7 @@ SERIAL = r"^(?:\d{5}|0)[.,]\d+$"  # Excel's days, and fraction of a day
 UNIX = r"^(?:[3-9]\d{8}|1[0-8]\d{8})(?:\d{3}){0,3}$"  # seconds since 1970, or finer
 CLOCK = r"^(\d{1,2}):?(\d\d)(?::?(\d\d))?(?:\.\d+)? ?([AP]M)? ?(?:(Z|UTC|GMT)|(?:UTC|GMT)?([+-])(\d\d):?(\d\d)?)?$"
 LATE_IN_UTC = r"^(?:1[5-9]|2\d):[\d:.]+ ?(?:Z|UTC|\+00:?00)$"
-SAMPLE_ROWS = 200_000
-NO_TIME = pd.CategoricalDtype([""])
+SAMPLE_ROWS, MANY_CELLS = 200_000, 10_000
 
 
 def read_moments(table: Table, market: Market, intraday: bool = False, symbols: NDArray[Any] | None = None) -> Dates:
@@ -39,31 +38,32 @@ def read_moments(table: Table, market: Market, intraday: bool = False, symbols: 
     days = parse_days(table, day_texts, "date")
     if "clock" in table.rows:
         dated, clock_texts = split(table.rows["clock"])
-        if not any(clock_texts.categories):
+        if not any(clock_texts.texts):
             clock_texts = dated
-        elif "" in clock_texts.categories:
-            clock_texts = pd.Categorical(np.where(clock_texts == "", dated, clock_texts))
+        elif "" in clock_texts.texts:
+            own, other = (np.array(part.texts, object)[part.codes] for part in (clock_texts, dated))
+            clock_texts = coded(np.where(own == "", other, own))
     if intraday or (symbols is not None and many_a_day(symbols, days.view(np.int64), clock_texts.codes)):
         return on_the_clock(table, days, clock_texts, None if market == "plain" else SESSIONS[market].zone)
-    if clock_texts.dtype is NO_TIME:
+    if not any(clock_texts.texts):
         return days
     if zone:
         return on_the_clock(table, days, clock_texts, zone).astype("datetime64[D]")
     # A daily row keeps the date of its own clock.
-    late = np.asarray(clock_texts.categories.str.contains(LATE_IN_UTC))[clock_texts.codes]
+    late = np.asarray(pd.Series(clock_texts.texts).str.contains(LATE_IN_UTC))[clock_texts.codes]
     cure = "Write plain dates, or use the exchange's zone; for bars, data.timezone can name it."
     table.flag("bad-date", late, lambda row: f"{cells.iloc[row]} is already the next day in Asia. {cure}")
     return days
 
 
 def plain_moments(cells: pd.Series) -> Dates | None:
-    """If every cell is a time without a zone, or ISO text for one: most files, and the quickest to read."""
+    """If every cell is a time without a zone, or text such as 2024-03-04 or 2024/03/04, as in most files."""
     if pd.api.types.is_datetime64_dtype(cells):
         return None if cells.hasnans else cells.to_numpy()
-    if len(cells) and str(cells.iloc[0])[4:5] == "-" and not cells.hasnans:
+    if len(cells) and str(cells.iloc[0])[4:5] in ("-", "/") and not cells.hasnans:
         codes, distinct = factorize(cells)
         with suppress(pa.ArrowException):
-            moments = np.asarray(pa.array(distinct.astype("str")).cast(pa.timestamp("s")))
+            moments = np.asarray(pc.replace_substring(pa.array(distinct.astype("str")), "/", "-").cast("timestamp[s]"))
             if ((moments >= np.datetime64("1700")) & (moments < np.datetime64("2201"))).all():
                 return np.asarray(moments[codes])
     return None
@@ -85,7 +85,7 @@ def factorize(cells: pd.Series) -> tuple[NDArray[np.signedinteger], pd.Index]:
 
 def period_of(cells: pd.Series) -> int:
     """After how many cells a text column starts over, as that of one symbol or of a full panel does; else 0."""
-    if not isinstance(cells.array, pd.arrays.ArrowStringArray) or len(cells) < 1000:
+    if not isinstance(cells.array, pd.arrays.ArrowStringArray) or len(cells) < MANY_CELLS:
         return 0
     text = pa.chunked_array(cells)
     period = int(pc.index(text[: len(text) // 2], text[0], start=1).as_py())
@@ -111,21 +111,22 @@ def many_a_day(symbols: NDArray[Any], days: NDArray[Any], clocks: NDArray[Any]) 
     return 2 * int(np.count_nonzero(np.append(again, False) | np.append(False, again))) > len(pairs)
 
 
-def split(cells: pd.Series) -> tuple[pd.Categorical, pd.Categorical]:
+def split(cells: pd.Series) -> tuple[Coded, Coded]:
     """Into the day and the time. There are few distinct ones of either, so each is parsed once."""
     codes, distinct = factorize(cells)
     text = pc.utf8_trim(pa.array(distinct.astype("str"), pa.string()).fill_null(""), "'=\" \t\u00a0\u3000")
     if pc.any(pc.match_substring_regex(text, r"^\d+[.,]\d+$|^\d{8}.")).as_py():
         text = pa.array(spell_out(text.to_pandas()), pa.string())
 
-    def spread(part: pa.Array) -> pd.Categorical:
-        places, names = pd.factorize(pd.array(part, "str"))
-        return pd.Categorical.from_codes(places[codes], pd.Index(names))
-
     if not pc.any(pc.match_substring(text, ":")).as_py():
-        return spread(text), pd.Categorical.from_codes(np.zeros(len(codes), np.int8), dtype=NO_TIME)
-    day, clock = pc.extract_regex(text, DAY_AND_TIME).flatten()
-    return spread(day), spread(clock)
+        return Coded(codes, text.to_numpy(zero_copy_only=False).tolist()), Coded(np.zeros(len(codes), np.int8), [""])
+    day, clock = (coded(pd.array(part, "str")) for part in pc.extract_regex(text, DAY_AND_TIME).flatten())
+    return Coded(day.codes[codes], day.texts), Coded(clock.codes[codes], clock.texts)
+
+
+def coded(cells: Any) -> Coded:
+    codes, texts = pd.factorize(cells)
+    return Coded(codes, texts.tolist())
 
 
 def spell_out(text: pd.Series) -> pd.Series:
@@ -142,14 +143,14 @@ def spell_out(text: pd.Series) -> pd.Series:
     return text
 
 
-def on_the_clock(table: Table, days: Dates, cells: pd.Categorical, zone: str | None) -> Dates:
+def on_the_clock(table: Table, days: Dates, cells: Coded, zone: str | None) -> Dates:
     """A time with a zone is converted to `zone`. One without is taken for a time there, unless the format says."""
-    text = pd.Series(cells.categories).str.upper().replace(["", "0"], "0:00")
+    text = pd.Series(cells.texts, dtype="str").str.upper().replace(["", "0"], "0:00")
     text = text.str.replace("^上午 ?(.*)", r"\1AM", regex=True).str.replace("^下午 ?(.*)", r"\1PM", regex=True)
     parts = text.str.extract(CLOCK)
     hour, minute, second, zone_hour, zone_minute = (parts[i].astype(float).fillna(0) for i in (0, 1, 2, 6, 7))
     unread = (parts[0].isna() | (hour > 23) | (minute > 59) | (second > 59)).to_numpy()[cells.codes]
-    table.flag("bad-date", unread, lambda row: f"the time is {cells[row]!r}. Write it as 09:35:00.")
+    table.flag("bad-date", unread, lambda row: f"the time is {cells.at(row)!r}. Write it as 09:35:00.")
     hour = hour.where(parts[3].isna(), hour % 12 + 12 * (parts[3] == "PM"))
     offset = (3600 * zone_hour + 60 * zone_minute) * np.where(parts[5] == "-", -1, 1)
     seconds, offsets = (s.to_numpy("timedelta64[s]")[cells.codes] for s in (3600 * hour + 60 * minute + second, offset))
