@@ -72,20 +72,31 @@ def refused_feature(run: Run) -> str | None:
 
 def check_reruns(whole: Run, cuts: int) -> list[Check]:
     """A change spreads from each stage to the next, so only the first stage that changes is blamed."""
-    stages: dict[str, Stage] = {"features": reruns.changed_feature} if whole.sources else {}
-    stages |= {"sentiment": reruns.changed_sentiment} if whole.settings.news else {}
-    stages |= {"forecasts": reruns.changed_forecast, "orders": reruns.changed_order}
-    bars, names, failure = cut_bars(whole, cuts), list(stages), None
+    features: dict[str, Stage] = {"features": reruns.changed_feature} if whole.sources else {}
+    later: dict[str, Stage] = {"sentiment": reruns.changed_sentiment} if whole.settings.news else {}
+    later |= {"forecasts": reruns.changed_forecast, "orders": reruns.changed_order}
+    bars, names = cut_bars(whole, cuts), [*features, *later]
+    # The features go first, on a copy of the run, so that their table is freed before a model makes its own.
+    failure = first_failure(features, replace(whole), bars) or first_failure(later, whole, bars)
+    unchanged = names[: names.index(failure.name)] if failure else names
+    same = f"The same when run again, and with the future cut off and altered at {len(bars)} dates."
+    checks = [untested(name, whole) or Check(name, "pass", same) for name in unchanged] + ([failure] if failure else [])
+    return checks + [Check(name, "skipped", "It hangs on what failed.") for name in names[len(checks) :]]
+
+
+def first_failure(stages: dict[str, Stage], whole: Run, bars: list[int]) -> Check | None:
+    """Of the earliest stage that changes in any rerun."""
+    names, failure = list(stages), None
     with progress_bar("Rerunning", 2 * len(bars) + 1) as advance:
         for other, bar, when in futures(whole, bars):
             for place, name in enumerate(names):
                 if detail := first_change(stages[name], whole, other, bar, when):
                     failure, names = Check(name, "fail", detail), names[:place]
                     break
+            if not names:
+                break
             advance()
-    same = f"The same when run again, and with the future cut off and altered at {len(bars)} dates."
-    checks = [untested(name, whole) or Check(name, "pass", same) for name in names] + ([failure] if failure else [])
-    return checks + [Check(name, "skipped", "It hangs on what failed.") for name in list(stages)[len(checks) :]]
+    return failure
 
 
 def untested(stage: str, whole: Run) -> Check | None:
@@ -110,17 +121,12 @@ def cut_bars(run: Run, cuts: int) -> list[int]:
 
 def futures(whole: Run, bars: list[int]) -> Iterator[tuple[Run, int, str]]:
     """Each rerun, the last bar that it must leave unchanged, and what was done to it."""
-    panel = whole.panel
-    yield (
-        replace(whole),
-        len(panel.dates) - 1,
-        "when it is simply run again, so no leak can be told. Seed what is random",
-    )
+    panel, dates = whole.panel, whole.panel.dates
+    yield replace(whole), len(dates) - 1, "when it is simply run again, so no leak can be told. Seed what is random"
     for bar in bars:
-        after = f"when the bars after {panel.dates[bar]} are"
-        yield replace(whole, panel=mirrored(cut(panel, bar + 1 + ALTERED_TAIL), bar)), bar, f"{after} altered"
-        shorter = cut(panel, bar + 1 + CUT_TAIL)
-        yield replace(whole, panel=shorter), bar, f"when the bars after {shorter.dates[-1]} are cut off"
+        altered, cut_off = f"after {dates[bar]} are altered", f"after {dates[bar + CUT_TAIL]} are cut off"
+        yield replace(whole, panel=mirrored(cut(panel, bar + 1 + ALTERED_TAIL), bar)), bar, f"when the bars {altered}"
+        yield replace(whole, panel=cut(panel, bar + 1 + CUT_TAIL)), bar, f"when the bars {cut_off}"
 
 
 def first_change(stage: Stage, whole: Run, other: Run, bar: int, when: str) -> str | None:

@@ -20,10 +20,8 @@ from tidecast.workflows.own_strategy import UserStrategy
 def check_plausible(run: Run) -> Iterator[Check]:
     """A rerun changes no file, and nothing that the user's code fetches for itself."""
     hindsight, outlook = Hindsight(run.panel), run.outlook
-    if columns := dict(own_columns(run)):
-        leaks = (
-            f"{name} looks ahead: {leak}." for name, values in columns.items() if (leak := hindsight.leak_in(values))
-        )
+    if columns := [(name, hindsight.leak_in(values)) for name, values in own_columns(run)]:
+        leaks = (f"{name} looks ahead: {leak}." for name, leak in columns if leak)
         yield verdict("your columns", next(leaks, None), "None knows more of later returns than an honest one could.")
     if outlook.fused:
         # A headline's effect is soon spent, so neutral ones would only hide it.
@@ -72,19 +70,24 @@ def sides_of(run: Run) -> Floats:
 
 def check_shuffled(run: Run) -> Check:
     """Judged on the shuffled labels, which can be forecast only by having been trained on."""
-    name, model, panel = "shuffled labels", run.source, run.panel
+    name, model = "shuffled labels", run.source
     parts = [part for _, part in model.parts() if part.learns] if isinstance(model, Model) else []
     if not parts:
         return Check(name, "skipped", "Nothing is trained in this run.")
     found = []
     for part in parts:
-        fitter = fitter_for(panel, part, run.settings.training.model_copy(update={"seeds": 1}))
-        data, labels, outcomes = fitter.dataset, fitter.dataset.labels, np.full(panel.close.shape, np.nan)
-        labels[~np.isnan(labels)] = np.random.default_rng(0).permutation(labels[~np.isnan(labels)])
-        outcomes[data.days, data.columns] = labels
-        forecasts = walk_part(panel, fitter, reuse=False)
-        ic, terms = rank_ic(forecasts.scores, outcomes)
+        ic, terms = rank_ic(*trained_on_shuffled(run, part))
         if ic and (skill := mean_interval(terms)) and skill.estimate > MARGINS * (skill.high - skill.estimate):
             return Check(name, "fail", f"{name_of(part.name)} has a rank IC of {ic:+.3f} on shuffled labels.")
         found.append(f"{ic or 0:+.3f}")
     return Check(name, "pass", f"They give no skill: a rank IC of {', '.join(found)}.")
+
+
+def trained_on_shuffled(run: Run, model: Model) -> tuple[Floats, Floats]:
+    """Its forecasts, and the shuffled labels."""
+    fitter = fitter_for(run.panel, model, run.settings.training.model_copy(update={"seeds": 1}))
+    data, labels = fitter.dataset, fitter.dataset.labels
+    labels[~np.isnan(labels)] = np.random.default_rng(0).permutation(labels[~np.isnan(labels)])
+    forecasts, outcomes = walk_part(run.panel, fitter, reuse=False).scores, np.full(run.panel.close.shape, np.nan)
+    outcomes[data.days, data.columns] = labels
+    return forecasts, outcomes

@@ -106,7 +106,9 @@ def changed_cell(whole: Dataset, other: Dataset, bar: int, panel: Panel, name: s
     ours, theirs = np.flatnonzero(whole.days <= bar), np.flatnonzero(other.days <= bar)
     if (width := whole.features.shape[1]) != other.features.shape[1]:
         return Change(0, f"The number of columns of the feature {name}")
-    rows, places = np.nonzero(differing(whole.features[ours], other.features[theirs]))
+    # A column at a time, since comparing makes several copies.
+    changed = [differing(whole.features[ours, place], other.features[theirs, place]) for place in range(width)]
+    rows, places = np.nonzero(np.column_stack(changed))
     if not len(rows):
         return None
     first = np.argmin(whole.days[ours[rows]])
