@@ -190,3 +190,13 @@ def test_the_command_saves_a_run_that_can_be_rerun(tmp_path, monkeypatch):
     assert (summary["format_version"], summary["variants"]) == (1, 6)
     assert summary["earlier"]["last_date"] < summary["later"]["first_date"]
     assert backtest("run/chosen/config.toml").summary["final_equity"] == summary["later"]["final_equity"]
+
+
+def test_the_time_zone_that_dates_the_news_too_early_is_not_chosen():
+    """Each tells a day's move at 23:00 on its eve: after that day's open in New York time, and else before it."""
+    bars = BARS.assign(score=np.sign(BARS["close"] - BARS["open"]), text="Story " + BARS.index.astype(str))
+    news = bars[["symbol", "text", "score"]].assign(time=bars["date"] - pd.Timedelta(hours=1))
+    settings = config(news={"files": news, "timezone": "America/New_York"})
+    swept = sweep(settings, {"news.timezone": ["America/New_York", "Asia/Shanghai"]}, split=SPLIT)
+    assert swept.best == 1
+    assert (swept.chosen, swept.later.config.news.timezone) == ({}, "America/New_York")

@@ -20,9 +20,10 @@ FIXED = {
     "data.benchmark": "all variants are judged against the same one",
     "news.rss": "a backtest reads the archive and not the feeds",
 }
-# Facts of the market. A sweep shows what they do, but to choose them would be to wish the costs away.
+# A sweep shows what facts do, but to choose them would be to wish the costs away, or to date the news too early.
 COSTS = ["commission", "min_commission", "slippage", "impact", "volume_share", "borrow_fee", "delisting"]
-FACTS = ("rules.", "data.market", "data.volume_unit", *(f"account.{name}" for name in COSTS))
+READING = ["market", "volume_unit", "timezone", "adjusted", "accept_jumps", "actions", "instruments"]
+FACTS = ("rules.", "news.timezone", *(f"data.{name}" for name in READING), *(f"account.{name}" for name in COSTS))
 
 Grid = Mapping[str, Any]
 
@@ -119,9 +120,8 @@ def drawn(axes: list[Sequence[Any] | Span], draws: int, seed: int) -> list[list[
     random, found = np.random.default_rng(seed), dict[tuple[Any, ...], None]()
     for _ in range(30 * draws):  # a span of whole numbers may hold fewer than are asked for
         pairs = zip(axes, random.random(len(axes)).tolist(), strict=True)
-        found[tuple(axis.at(share) if isinstance(axis, Span) else int(share * len(axis)) for axis, share in pairs)] = (
-            None
-        )
+        picks = tuple(axis.at(share) if isinstance(axis, Span) else int(share * len(axis)) for axis, share in pairs)
+        found[picks] = None
         if len(found) == draws:
             break
     return [

@@ -44,7 +44,7 @@ class Sweep(Dossier):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        """The best variant's settings, but for any costs and rules."""
+        """The best variant's settings, but for any facts, such as costs and rules."""
         return choices_in(self.variants[self.best])
 
     @property
@@ -66,7 +66,7 @@ class Sweep(Dossier):
 
     @cached_property
     def overfitting(self) -> float | None:
-        """Among variants with the best one's costs and rules. Cheap ones always beat dear ones, which is no skill."""
+        """Among variants with the best one's facts. Cheap ones always beat dear ones, which is no skill."""
         facts = self.table[[key for key in self.keys if key not in self.chosen]]
         rivals = (facts == facts.iloc[self.best]).all(axis=1).to_numpy()
         return chance_of_overfitting(self.tally.sums[rivals], self.by, len(self.closes) - 1)
@@ -84,8 +84,8 @@ class Sweep(Dossier):
     @property
     def headline(self) -> str:
         chosen = ", ".join(f"{key} = {as_cell(value)}" for key, value in self.chosen.items())
-        choice = f"Chosen: {chosen}." if chosen else "Only costs and rules were varied, so nothing was chosen."
-        terms = "" if list(self.chosen) == self.keys else ", at the config's own costs and rules"
+        choice = f"Chosen: {chosen}." if chosen else "Only costs and other facts were varied, so nothing was chosen."
+        terms = "" if list(self.chosen) == self.keys else ", at the config's own costs and other facts"
         return f"{choice} In the later period{terms}: {self.later.evaluation.verdict[1]}"
 
     @property
