@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from test_report import page  # noqa: F401
 from typer.testing import CliRunner
 
-from tidecast import TidecastError, audit, backtest, compare, simulate, sweep
+from tidecast import TidecastError, audit, backtest, compare, simulate, sweep, train
 from tidecast.analysis.league import confidence_set, daily_skill
 from tidecast.cli import app
 
@@ -133,3 +133,15 @@ def test_the_three_pages_read_on_a_phone(page):  # noqa: F811
         page.wait_for_selector(drawn, state="attached")
         assert page.locator(drawn).count() == count
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_baseline_with_news_is_not_taken_for_the_baseline():
+    standings = compare(CONFIG | {"model": "reversal", "news": {"files": simulate(6, 450).headlines}})
+    assert set(standings.entrants) == {"reversal with news", "reversal", "naive", "Equal weight"}
+
+
+def test_the_baselines_take_a_saved_models_horizon(tmp_path):
+    path = tmp_path / "model.safetensors"
+    train(CONFIG | {"training": {"horizon": 3}}, path, ["data.end=2015-12-31"])
+    standings = compare(CONFIG | {"model": {"name": "saved", "path": path}})
+    assert (standings.horizon, len(standings.entrants)) == (3, 4)

@@ -41,10 +41,11 @@ def compare(
     A dict of them gives their labels.
     """
     settings, notes = load_config(config, overrides)
+    settings = with_source(settings)[0]  # a saved model's horizon is that of the others too
     entries = line_up(as_stated(config, overrides, settings), settings, models)
     if out is not None:
         check_free(Path(out))
-    settings = downloaded(with_source(settings)[0], notes)
+    settings = downloaded(settings, notes)
     panel, scores = forecasts_of(settings, entries, notes)
     yardstick = choose_benchmark(settings.data, panel)
 

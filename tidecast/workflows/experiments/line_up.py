@@ -39,7 +39,9 @@ def line_up(sections: Sections, settings: Config, models: Sequence[Any] | Mappin
     if len(given) > MAX_MODELS:
         raise TidecastError(f"{len(given):,} models is over the limit of {MAX_MODELS}. Give fewer, or use a sweep.")
     entries = {name: replace(settings, model=MODELS[name](), news=None) for name in BASELINES}  # type: ignore[arg-type]
-    for label, model in [*given, (None, None)]:
+    is_fused_baseline = settings.news is not None and settings.model.name in BASELINES
+    given.append((f"{settings.model.name} with news" if is_fused_baseline else None, None))
+    for label, model in given:
         own = {} if model is None else section_of(model)
         entry = settings if model is None else load_config(sections | {"model": inherited(sections, settings, own)})[0]
         if label is None and any(same(entry, other) for other in entries.values()):
