@@ -5,7 +5,7 @@ import json
 import backtrader as bt
 import pandas as pd
 import pytest
-from helpers import A, B, bars, doing, rows, trade
+from helpers import NAN, A, B, bars, doing, rows, trade
 
 import tidecast
 from tidecast import TidecastError, simulate
@@ -158,3 +158,16 @@ def test_a_config_names_a_sizer_and_analyzers(tmp_path):
     assert tidecast.backtest(folder / "config.toml").analyzers == found
     with pytest.raises(TidecastError, match="Did you mean SharpeRatio"):
         trade(bars([10, 10]), {A: [0]}, sections={"backtrader": {"analyzers": ["sharpratio"]}})
+
+
+def test_a_split_that_raw_prices_do_not_tell_of_is_refused():
+    frame = bars([10, 10, 5, 5]).assign(amount=lambda rows: rows["close"] * rows["volume"])
+    with pytest.raises(TidecastError, match="as if by a split"):
+        cerebro_on(frame)
+
+
+def test_news_needs_no_model():
+    news = pd.DataFrame({"time": ["2024-01-09 10:00"], "symbol": A, "text": "A story", "score": 0.5})
+    cerebro = cerebro_on(bars([10, 10, 10, 10]), {"news": {"files": news}})
+    cerebro.run()
+    assert list(cerebro.datas[0].sentiment.get(size=4)) == pytest.approx([NAN, 0.5, NAN, NAN], nan_ok=True)
