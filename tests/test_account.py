@@ -342,3 +342,28 @@ def test_the_page_follows_the_account(page):  # noqa: F811
     phone.clock.fast_forward(2000)
     phone.get_by_text("Out of date").wait_for()
     assert set(heard) == {address, f"{address}contents"}
+
+
+def test_a_step_names_the_orders_that_it_worked_unsent_and_shows_the_cash_once_they_are_undone():
+    set_up(scores={A: [0, 0.5]})
+    steps(8)
+    told = paper("step", "--now", "2024-01-11").output
+    assert f"Never sent, but worked on paper: #1 BUY 500 {A}. For each" in told
+    assert "cash 4,500.00" in told
+    record_fill("account", 1, 0)
+    assert "Equity 10,000.00, cash 10,000.00" in paper("step", "--now", "2024-01-11").output
+
+
+def test_a_step_tells_of_shares_that_only_the_paper_account_got():
+    set_up(bars([10, 10, 8], pre_close=[10, 10, 8]))
+    steps(8, 9)
+    assert f"{A} on 2024-01-10 is booked as +125 shares" in paper("step", "--now", "2024-01-10").output
+
+
+@pytest.mark.parametrize(("line", "unread"), [("close", True), ("forecast", False)])
+def test_a_report_knows_whether_the_strategy_read_the_forecast(line, unread):
+    code = f"import backtrader as bt\nclass Mine(bt.Strategy):\n    def next(self):\n        self.data.{line}[0]\n"
+    Path("mine.py").write_text(code)
+    set_up(strategy={"name": "mine.py:Mine"})
+    steps(8, 9)
+    assert any("never read" in note for note in report("account").summary["notes"]) == unread

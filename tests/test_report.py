@@ -99,3 +99,11 @@ def test_a_papers_page_draws_its_comparisons(page, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     assert (page.inner_text("li"), page.locator("h2").last.inner_text()) == (title, title)
     assert set(pd.read_csv(tmp_path / "results.csv")["comparison"]) == {f"'{title}"}
+
+
+def test_a_page_does_not_tell_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
+    bars([10, 11]).assign(score=1).to_csv(path := tmp_path / "mine.csv", index=False)
+    page = trade(path, path).report()
+    assert "~/mine.csv" in page
+    assert tmp_path.name not in page

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 import scipy.stats
 import statsmodels.api as sm
-from helpers import NAN, A, B, bars, panel_of, random_walk, trade
+from helpers import NAN, A, B, bars, doing, panel_of, random_walk, trade
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidecast import TidecastError, backtest
+from tidecast import TidecastError, backtest, simulate
 from tidecast.analysis.accuracy import assess
 from tidecast.analysis.performance import benchmark_growth, measure
 from tidecast.analysis.significance import alpha_terms, mean_interval, standard_error
@@ -155,3 +155,16 @@ def test_on_random_walks_no_signal_passes_as_skill_more_than_one_time_in_twenty(
         outcome = price.diff(horizon).shift(-1 - horizon)
         passes += assess(np.array(signals[signal])[:, None], outcome.to_numpy()[:, None], horizon).skill.low > 0
     assert passes <= 30
+
+
+def test_a_forecast_gets_no_credit_for_a_strategy_that_never_read_it():
+    frame = simulate(1, 400).bars
+    ahead = frame["open"].pct_change().shift(-2).fillna(0).to_numpy()
+
+    def verdict(signal):
+        strategy = doing(lambda self: self.order_target_percent(target=0.9 * (signal(self) > 0)))
+        return trade(frame, frame.assign(score=ahead), strategy, "plain").evaluation.verdict
+
+    assert verdict(lambda self: self.data.forecast[0])[0] == "profitable"
+    word, sentence = verdict(lambda self: ahead[len(self) - 1])
+    assert (word, sentence.split(", but ")[1][:26]) == ("skill-but-no-profit", "the strategy never read it")

@@ -16,6 +16,7 @@ LIBRARIES = [
     Path(__file__).parent,
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
 ]
+NOTEBOOK = "notebook.py"
 LOADING: list[Path] = []
 LOADED: set[str] = set()  # users' files, whose objects may be of a library's class
 
@@ -34,7 +35,7 @@ def reference_to(thing: Any) -> str:
     """What is from a notebook has no file, and gets the name of one to save it in."""
     kind = thing if hasattr(thing, "__name__") else type(thing)
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return f"{kind.__module__ if file and is_library(file) else file or 'notebook.py'}:{kind.__name__}"
+    return f"{kind.__module__ if file and is_library(file) else file or NOTEBOOK}:{kind.__name__}"
 
 
 def check_not_loading(doing: str) -> None:
@@ -58,7 +59,8 @@ def load_class(reference: str) -> Any:
         raise TidecastError(f"Name the class or function too, as in {reference}:Mine.")
     path = Path(file)
     if not path.is_file():
-        raise TidecastError(f"There is no file {path}. Check the path in the config.")
+        cure = f"Save {name} from your notebook in it." if path.name == NOTEBOOK else "Check the path in the config."
+        raise TidecastError(f"There is no file {path}. {cure}")
     spec = importlib.util.spec_from_file_location(f"tidecast_user_{path.stem}", path)
     assert spec is not None
     # backtrader looks a class's module up by name.

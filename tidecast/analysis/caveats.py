@@ -18,7 +18,10 @@ def data_caveats(panel: Panel, first: int) -> list[str]:
     if panel.simulated:
         notes.append("The market is simulated, with a signal planted in it. It says nothing about real ones.")
     if "plain" in boards:
-        notes.append("No market rules or taxes were applied. To apply them, set data.market.")
+        notes.append(
+            "No market rules or taxes were applied. To apply them, name each symbol, or its file, by its code, "
+            "or set data.market."
+        )
     if "us" in boards:
         notes.append("Traded as US stocks, in whole shares and with SEC and FINRA fees.")
     if "index" in boards:

@@ -198,7 +198,13 @@ class Evaluation:
             return "no-skill", "No skill: every fit diverged or went constant, so there was no forecast to trade."
         tried = self.trials.variants, self.deflated_alpha
         word, sentence = judge(
-            self.accuracy, self.judged_days, self.strategy.total_return, self.alpha, self.horizon, *tried
+            self.accuracy,
+            self.judged_days,
+            self.strategy.total_return,
+            self.alpha,
+            self.horizon,
+            *tried,
+            self.statement.heeded,
         )
         return word, f"{sentence} The data is simulated." if self.panel.simulated else sentence
 

@@ -53,7 +53,7 @@ class Hindsight:
             if len(bars) < LEAST_ROWS:
                 continue
             cells = bars[:: len(bars) // MOST_CELLS + 1], columns[:: len(bars) // MOST_CELLS + 1]
-            table = pd.DataFrame([grid[cells] for grid in (values, outcomes, *self.past, *known)]).T
+            table = pd.DataFrame(np.column_stack([grid[cells] for grid in (values, outcomes, *self.past, *known)]))
             ranks = table.rank(pct=True).fillna(0.5).assign(constant=1.0).to_numpy()
             ours, theirs = (ranks[:, :2] - ranks[:, 2:] @ np.linalg.lstsq(ranks[:, 2:], ranks[:, :2])[0]).T
             if min(ours.std(), theirs.std()) < EXACT:

@@ -1,6 +1,9 @@
 """One HTML page that needs no network."""
 
 import html
+import json
+import os
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,9 +18,16 @@ from tidecast.analysis.tables import describe, run_figures
 MOST_FILLS = 1000
 
 
+def without_home(settings: str) -> str:
+    """A page is passed on, and need not tell whose folder it was made in."""
+    home = json.dumps(f"{Path.home()}{os.sep}", ensure_ascii=False)[:-1]  # as TOML opens the path
+    return settings.replace(home, '"~/')
+
+
 def render_page(name: str, drawn: dict[str, charts.Chart], **values: Any) -> str:
     """Each chart is drawn in the element that has its name."""
     pages = Environment(loader=PackageLoader("tidecast.analysis", "."), autoescape=True, undefined=StrictUndefined)
+    pages.filters["without_home"] = without_home
     return pages.get_template(name).render(charts=drawn, plotly=get_plotlyjs(), **values)
 
 

@@ -20,6 +20,7 @@ def judge(
     horizon: int,
     variants: int = 1,
     deflated: float | None = None,
+    heeded: bool = True,
 ) -> tuple[Verdict, str]:
     """`deflated` is the deflated Sharpe ratio of alpha, as one of that many `variants`."""
     if accuracy.constant:
@@ -33,6 +34,8 @@ def judge(
     if accuracy.skill is None or accuracy.skill.low <= 0:
         gain = "its gain is no evidence of an edge" if total_return > 0 else "trading it made no money"
         return "no-skill", f"No skill: the forecast cannot be told from chance or is worse, and {gain}."
+    if not heeded:
+        return "skill-but-no-profit", "Skill but no profit: the forecast beats chance, but the strategy never read it."
     if total_return <= 0:
         return (
             "skill-but-no-profit",

@@ -22,14 +22,17 @@ def trading_notes(statement: Statement, panel: Panel, account: Account) -> list[
 def order_notes(statement: Statement, panel: Panel) -> list[str]:
     orders, notes = statement.orders, []
     count, refused = orders["order"].nunique(), orders["reason"][orders["status"] == "refused"]
+    if not statement.heeded:
+        notes.append("The strategy never read data.forecast, so the model's figures say nothing of its trades.")
     if orders.empty:
         notes.append("The strategy placed no orders.")
     elif len(refused) > count / 5:
         notes.append(f"{len(refused):,} of {count:,} orders were refused, mostly: {refused.mode()[0]}.")
-    if too_large := orders["order"][orders["reason"] == EXPLANATIONS[Reason.VOLUME]].nunique():
+    if len(too_large := orders[orders["reason"] == EXPLANATIONS[Reason.VOLUME]]):
+        # An amount that shows the prices to be raw shows the volume's unit too.
+        doubt = "" if panel.raw.issuperset(too_large["symbol"]) else " If the volume is in lots, set data.volume_unit."
         notes.append(
-            f"{too_large:,} of {count:,} orders were held back by account.volume_share. "
-            "If the volume is in lots, set data.volume_unit."
+            f"{too_large['order'].nunique():,} of {count:,} orders were held back by account.volume_share.{doubt}"
         )
     if statement.ambiguous_bars:
         notes.append(

@@ -29,6 +29,7 @@ class Statement:
     waiting: Records  # as from `still_open`
     holdings: dict[str, float]  # at the end
     reasons: Mapping[int, str] = field(default_factory=dict)  # by order, in place of the exchange's
+    heeded: bool = True  # false if the strategy is known never to have read a forecast
 
     @cached_property
     def equity(self) -> pd.DataFrame:

@@ -9,7 +9,9 @@ from tidecast.feeds.rows import Positions, Rows
 from tidecast.market.rules import Mask
 
 RANGE_SLACK = 0.01  # real bars stray outside their own high and low by a tick or so
-RATIO_CURE = "Use raw or ratio-adjusted prices, not prices adjusted by subtraction."
+RATIO_CURE = (
+    "Export raw prices (不复权) or ratio-adjusted ones, not prices adjusted by subtraction; or use data.source."
+)
 
 
 def clear_placeholders(rows: Rows) -> None:

@@ -44,7 +44,7 @@ def plan_folds(dates: Dates, training: Training) -> list[Fold]:
     if first == len(dates):
         raise TidecastError(
             f"The bars run from {dates[0]} to {dates[-1]}, and the test would start on {start}. "
-            "Set training.test_start to an earlier date."
+            f"Set training.test_start to an earlier date, such as {dates[len(dates) // 2].astype('datetime64[D]')}."
         )
     firsts = [first, *(first + 1 + np.flatnonzero(np.diff(periods_of(dates[first:], training)))).tolist()]
     return [Fold(*span) for span in zip(firsts, [*firsts[1:], len(dates)], strict=True)]

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -29,6 +30,7 @@ class Broker(bt.BrokerBase):
     """Bars before bar `first` only warm up the indicators. `tidecast.make_broker` makes one from a config."""
 
     endless = False  # whether more bars will follow the panel's last
+    heeded = False  # whether any strategy has read a forecast
 
     def __init__(self, panel: Panel, account: Account, forecasts: Floats, first: int) -> None:
         super().__init__()
@@ -41,7 +43,7 @@ class Broker(bt.BrokerBase):
 
     def statement(self) -> Statement:
         """After a run: its equity, orders, fills and events, as tables."""
-        return draw_up(self.office, max(self.bar, self.first))
+        return replace(draw_up(self.office, max(self.bar, self.first)), heeded=self.heeded)
 
     # Settings
 

@@ -9,7 +9,7 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from tidecast.engine.cerebro.guards import Window
+from tidecast.engine.cerebro.guards import Unread, Window
 from tidecast.errors import TidecastError, suggest
 from tidecast.market.panel import Panel, carry_forward
 from tidecast.market.rules import Floats
@@ -77,7 +77,7 @@ class Feed(bt.feed.DataBase):
         self.bar = self.place = -1
         for name in self.getlinealiases():
             setattr(self, name, line := getattr(self.lines, name))  # which saves a failed lookup at each use
-            line.__class__, line.feed = Window, self
+            line.__class__, line.feed = Unread if name.endswith("forecast") else Window, self
         self.tabulate()
 
     def tabulate(self) -> None:

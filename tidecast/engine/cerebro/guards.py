@@ -44,7 +44,8 @@ class Window(bt.LineBuffer):
         return self.values[place] if place >= 0 else math.nan
 
     def __setitem__(self, ago: int, value: float) -> None:
-        self.array[self.idx + ago] = value
+        shown: Any = memoryview(self.__dict__["values"])[: len(self)]  # a write is no use of a forecast
+        shown[self.idx + ago] = value
 
     def __len__(self) -> int:
         return int(self.feed.place + 1)
@@ -69,6 +70,19 @@ class Window(bt.LineBuffer):
 
     idx = property(lambda self: self.feed.place)
     array = property(lambda self: memoryview(self.values)[: self.feed.place + 1])
+
+
+class Unread(Window):
+    """A line of forecasts, until its first use."""
+
+    @property
+    def values(self) -> "array[float]":
+        self.__class__, self.feed.exchange.heeded = Window, True
+        return self.values
+
+    @values.setter
+    def values(self, figures: "array[float]") -> None:
+        self.__dict__["values"] = figures
 
 
 def family(holder: Any) -> Iterator[Any]:

@@ -31,7 +31,7 @@ class Targets(bt.Strategy):
         if not isinstance(broker, Broker) or len(broker.feeds) < len(broker.symbols):
             raise TidecastError("Targets needs Tidecast's broker, and a feed for each of its symbols.")
         self.decide = stepper(self.p.follow.policy(len(broker.symbols)), broker.office, broker.forecasts)
-        broker.on_idle_bar = self.decide
+        broker.on_idle_bar, broker.heeded = self.decide, True
 
     def next(self) -> None:
         if self.broker.bar + 1 < len(self.broker.stamps):

@@ -42,6 +42,7 @@ class Record:
     headlines: pd.DataFrame  # those that a decision has read: date, symbol, text, score
     deliveries: Counter[str]
     recorded: list[tuple[int, int, float]]  # the user's own fills: order, quantity and price
+    heeded: bool  # as in Statement
 
     @property
     def first(self) -> int:
@@ -59,7 +60,7 @@ class Record:
         last, balances = len(self.panel.dates) - 1, self.balances.copy()
         office = reopen(replace(self.panel), self.settings.account, last, self.ledger, self.carry)
         balances[-1] = office.balances[-1]  # a recorded fill may have been booked since that step
-        return set_out(office, last, self.entries, balances)
+        return replace(set_out(office, last, self.entries, balances), heeded=self.heeded)
 
 
 def read_record(account: str | os.PathLike[str]) -> Record:
@@ -89,4 +90,5 @@ def read_record(account: str | os.PathLike[str]) -> Record:
             headlines.assign(date=np.array(headlines["date"].tolist(), panel.dates.dtype)),
             Counter(dict(journal.run("SELECT delivery, COUNT(*) FROM steps WHERE delivery IS NOT NULL GROUP BY 1"))),
             journal.run(RECORDED),
+            journal.fact("heeded") is not False,
         )

@@ -19,7 +19,7 @@ from tidecast.usercode import check_not_loading
 from tidecast.workflows.config_file import Settings, load_config
 from tidecast.workflows.paper.follower import Follower
 from tidecast.workflows.paper.newsroom import file_headlines
-from tidecast.workflows.paper.outbox import deliver, notify, title_of, write_health, write_orders
+from tidecast.workflows.paper.outbox import deliver, notify, tell_of_missed, title_of, write_health, write_orders
 from tidecast.workflows.paper.polling import Poll, complete_bars, poll, revisions
 from tidecast.workflows.paper.settings import SECRETS
 from tidecast.workflows.paper.trader import Decision, Trader, last_decision
@@ -106,6 +106,7 @@ def paper_step(
         follower = Follower(trader, seen.panel, WAIT, now)
         follower.trusts_next = accept_missing
         decisions, late = list(catch_up(follower, seen, accept_missing)), follower.trouble or seen.late
+        tell_of_missed(journal, decisions if trader.undecided else decisions[:-1])
         write_health(journal.folder, "late" if late else "ok", late, seen.feeds)
         latest, undelivered = last_decision(journal), None
         if trader.undecided:

@@ -64,7 +64,11 @@ class Decider:
         )
         if is_native(self.settings.strategy):
             self.run_cerebro(office, scores, settled)
+            assert self.running
+            self.journal.state("heeded", self.journal.fact("heeded") or self.running.broker.heeded)
             return np.full(len(scores), HOLD)
+        if self.journal.fact("heeded") is False:
+            self.journal.state("heeded", True)
         act(desk, targets := consult(self.policy.decide, seen, holdings, state, self.columns))
         self.journal.state("unscaled", {self.symbols[column]: wanted[column] for column in np.flatnonzero(wanted)})
         return targets

@@ -17,6 +17,7 @@ from tidecast.folders import write_whole
 from tidecast.workflows.paper.trader import Decision, last_decision
 
 ORDERS, HEALTH = "next_orders.csv", "health.json"
+MOST_LISTED = 20
 
 
 def in_words(decision: Decision) -> str:
@@ -33,6 +34,21 @@ def in_words(decision: Decision) -> str:
     )
 
 
+def heading(order: dict[str, Any]) -> str:
+    return f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']}"
+
+
+def tell_of_missed(journal: Journal, decisions: Sequence[Decision]) -> None:
+    """Of decisions whose next bar has been settled. Later orders take their fills for granted."""
+    if missed := [heading(order) for past in decisions if past.delivery == "never sent" for order in past.orders]:
+        more = f" and {len(missed) - MOST_LISTED:,} more, in `tidecast paper report`" * (len(missed) > MOST_LISTED)
+        journal.notice(
+            "fill",
+            f"Never sent, but worked on paper: {', '.join(missed[:MOST_LISTED])}{more}. "
+            "For each that you did not place, run `tidecast paper fill NUMBER 0`.",
+        )
+
+
 def line(order: dict[str, Any]) -> str:
     def price(key: str) -> str:
         return (
@@ -42,7 +58,7 @@ def line(order: dict[str, Any]) -> str:
         )
 
     name = " ".join(order["name"].split())  # a line of its own could pass for another order
-    what = f"#{order['order']} {order['side'].upper()} {order['quantity']:,.12g} {order['symbol']} {name}".strip()
+    what = f"{heading(order)} {name}".strip()
     level = f" {price('price')}" if order["price"] else ""
     band = f", limits {price('lower_limit')} to {price('upper_limit')}" if order["lower_limit"] else ""
     fees = f"fees about {order['fees']:,.2f}"

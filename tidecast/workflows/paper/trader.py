@@ -13,8 +13,8 @@ from tidecast.engine.exchange import run_bar
 from tidecast.engine.journal.carry import carried, reopen
 from tidecast.engine.journal.entries import Ledger, write_entries, write_orders
 from tidecast.engine.journal.store import Journal
-from tidecast.engine.money import UNIT
-from tidecast.engine.orders import ENTRY
+from tidecast.engine.money import SHARE, UNIT
+from tidecast.engine.orders import ENTRY, Kind
 from tidecast.engine.slips import slips
 from tidecast.errors import some
 from tidecast.feeds.streams.messages import Bar
@@ -134,6 +134,9 @@ class Trader:
             while apply_recorded(self.journal, office):
                 self.record(office, after_decision=not self.undecided)
                 self.close()
+            if (decision := last_decision(self.journal)) and not self.undecided:
+                cash, equity, _ = office.balances[-1].tolist()
+                self.journal.state("decision", vars(replace(decision, cash=cash / UNIT, equity=equity / UNIT)))
 
     def decide(self, delivery: str) -> Decision:
         settings, history = self.settings, self.history
@@ -156,7 +159,20 @@ class Trader:
         self.journal.run("UPDATE steps SET delivery = ?, trained_until = ? WHERE time = ?", delivery, until, time)
         self.journal.state("decision", vars(decision))
         self.undecided = False
+        if delivery in ("sent", "never sent"):
+            self.tell_of_reinvestments(panel)
         return decision
+
+    def tell_of_reinvestments(self, panel: Panel) -> None:
+        """A real broker pays cash, and would refuse to sell shares that only this account has."""
+        for column, shares in self.settled[self.settled["kind"] == Kind.REINVESTMENT][["column", "shares"]].tolist():
+            if shares:
+                self.journal.notice(
+                    "data",
+                    f"The ex-date of {panel.symbols[column]} on {panel.days[-1]} is booked as {shares / SHARE:+,.12g} "
+                    "shares, which later orders count. If it paid cash, you do not have them. Give data.actions to "
+                    "have the next one booked as it is paid.",
+                )
 
     def record(self, office: Office, after_decision: bool) -> None:
         news = entries(office.books, self.seen)
