@@ -25,6 +25,13 @@ def test_the_leverage_cap_cuts_a_short_sale(loop, cap, shares):
     )
 
 
+def test_a_short_sale_is_cut_to_the_cap_when_cash_is_under_the_minimum_commission():
+    # The purchase leaves 2. After both commissions equity is 9,990, and twice that less 9,993 is 9,987.
+    frame, scores = pd.concat([bars([1] * 3, "X_1"), bars([1] * 3, "X_2")]), {"X_1": [0.9993], "X_2": [NAN, -3]}
+    result = trade(frame, scores, shorting=True, max_leverage=2, min_commission=5)
+    assert rows(result.fills, FILL) == [("buy", 9993, 1), ("sell", 9987, 1)]
+
+
 @both_loops
 def test_a_margin_call_brings_the_account_back_to_its_cap(loop):
     # At 14, equity is 6,000 against 14,000 owed: 572 shares must go to leave at most 6,000.

@@ -110,7 +110,9 @@ def affordable(books: Books, order: Record, quantity: int, reason: int) -> Size:
     middle, stride = int((asked * min(books.cash / max(outlay, 1), 1.0) - held) / step), 1
     while too_many - enough > 1:
         middle = middle if enough < middle < too_many else (enough + too_many) // 2
-        if shortfall(books, order, held + middle * step, held) == Reason.FILLED:
+        found = shortfall(books, order, held + middle * step, held)
+        # Where there is cash for all, a part that lacks it is a sale too small to pay the minimum commission.
+        if found == Reason.FILLED or (found == Reason.CASH and lack == Reason.LEVERAGE):
             enough, middle = middle, middle + stride
         else:
             too_many, middle = middle, middle - stride
