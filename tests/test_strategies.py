@@ -47,8 +47,9 @@ from tidecast.strategies.contract import SAMPLE
 )
 def test_decisions(strategy, forecasts, holdings, targets):
     state = SAMPLE._replace(memory=strategy.policy(len(forecasts)).memory, costs=np.full(len(forecasts), 0.002))
-    decided = strategy.decide(np.array(forecasts, float), np.array(holdings, float), state)
-    assert decided == pytest.approx(targets, nan_ok=True)
+    shown = np.array([forecasts, holdings], float)
+    assert strategy.decide(*shown, state) == pytest.approx(targets, nan_ok=True)
+    np.testing.assert_array_equal(shown, [forecasts, holdings])  # a user's strategy may call it, and read on
 
 
 @pytest.mark.parametrize("strategy", [Threshold(), TopK(k=1), Weights()])

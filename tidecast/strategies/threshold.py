@@ -18,7 +18,7 @@ class Threshold(Strategy):
     band: float = Field(0.0, ge=0, description="nothing is traded within this of the threshold")
 
     def memory(self, symbols: int) -> list[float]:
-        return [self.threshold + self.band, self.threshold - self.band]
+        return [self.threshold + self.band, self.threshold - self.band, *[HOLD] * symbols]
 
     @staticmethod
     @compiled()
@@ -26,8 +26,8 @@ class Threshold(Strategy):
         enter, leave, slots = state.memory[0], state.memory[1], 0
         for i in range(len(forecasts)):
             slots += holdings[i] > 0 or not np.isnan(forecasts[i])
-        targets = forecasts  # written over: a new array would cost more than the rest of the bar
-        for i in range(len(forecasts)):
+        targets = state.memory[2 : 2 + len(forecasts)]  # a new array would cost more than the rest of the bar
+        for i in range(len(targets)):
             buys = forecasts[i] > enter and holdings[i] == 0
             targets[i] = 0 if forecasts[i] <= leave else 1 / slots if buys else HOLD
         return targets
