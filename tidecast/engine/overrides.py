@@ -15,8 +15,9 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[float, Field(ge=0.0001, le=1e6)]
 
 
-def is_date(key: object) -> bool:
-    return bool(re.fullmatch(r"\d{4}-\d\d?-\d\d?", str(key)))
+def is_scoped(value: Any) -> bool:
+    """Whether it is a table by board or symbol, and not by date."""
+    return isinstance(value, Mapping) and not any(re.fullmatch(r"\d{4}-\d\d?-\d\d?", str(key)) for key in value)
 
 
 def rule(kind: Any) -> BeforeValidator:
@@ -32,7 +33,7 @@ def rule(kind: Any) -> BeforeValidator:
             raise ValueError(error.errors()[0]["msg"]) from None
 
     def scoped(value: Any) -> Any:
-        if not isinstance(value, Mapping) or any(map(is_date, value)):
+        if not is_scoped(value):
             return value if value is None else dated(value)
         return {scope_of(str(scope)): dated(part) for scope, part in value.items()}
 
@@ -79,9 +80,5 @@ class Rules(Section):
 
     def rulebook(self) -> Rulebook:
         return Rulebook(
-            {
-                name: value if isinstance(value, dict) and not any(map(is_date, value)) else {"all": value}
-                for name, value in self
-                if value is not None
-            }
+            {name: value if is_scoped(value) else {"all": value} for name, value in self if value is not None}
         )

@@ -17,7 +17,7 @@ from tidecast.engine.books import Office, entries
 from tidecast.engine.cerebro import tickets
 from tidecast.engine.cerebro.broker import Broker
 from tidecast.engine.cerebro.feed import stamps
-from tidecast.engine.cerebro.mirror import Entry, as_entry
+from tidecast.engine.cerebro.mirror import Entry
 from tidecast.engine.cerebro.run import assemble, explain
 from tidecast.engine.cerebro.settings import Backtrader
 from tidecast.engine.money import UNIT
@@ -52,7 +52,6 @@ class PaperBroker(Broker):
         self.cash, self.value = steps[self.first].cash / UNIT, steps[self.first].equity / UNIT
         self.startingcash = self.value
         self.unshown: list[Entry] = []
-        self.before = len(entries(office.books, 0))
 
     @property
     def live(self) -> bool:
@@ -61,9 +60,13 @@ class PaperBroker(Broker):
     def open_office(self) -> Office:
         return self.office
 
+    def start(self) -> None:
+        super().start()
+        self.seen = len(entries(self.office.books, 0))  # the steps show those
+
     def extend(self, panel: Panel, forecasts: Floats, step: Step, office: Office) -> None:
         self.panel, self.forecasts, self.stamps, self.office = panel, forecasts, stamps(panel), office
-        self.steps[len(self.stamps) - 1], self.before = step, len(entries(office.books, 0))
+        self.steps[len(self.stamps) - 1], self.seen = step, len(entries(office.books, 0))
         self.lacks_members.append(not panel.members[-1].all())
         for feed in self.feeds.values():
             feed.survey()
@@ -92,9 +95,7 @@ class PaperBroker(Broker):
 
     def catch_up(self, column: int = -1) -> None:
         if self.live:
-            news = entries(self.office.books, self.before)
-            self.before += len(news)
-            self.show(list(map(as_entry, news.tolist())))
+            super().catch_up()
         else:
             self.show([entry for entry in self.unshown if entry.column == column])
             self.unshown = [entry for entry in self.unshown if entry.column != column]
