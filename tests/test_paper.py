@@ -136,7 +136,8 @@ def test_a_revision_is_reported_and_past_fills_stand():
 def test_a_file_that_is_adjusted_anew_for_a_split_makes_no_loss():
     daily(config_for(bars([100, 100, 104], "AAPL"), {"AAPL": [0.5]}))
     steps = daily(config_for(bars([25, 25, 26, 27, 28], "AAPL"), {"AAPL": [0.5]}), ["2024-01-11", "2024-01-12"])
-    assert [(each.latest.equity, each.notices) for each in steps] == [(10_400, []), (10_600, [])]
+    assert [(each.latest.equity, len(each.notices)) for each in steps] == [(10_400, 1), (10_600, 0)]
+    assert "booked as +150 shares" in steps[0].notices[0]
 
 
 def test_an_edit_counts_from_the_next_step_and_rewrites_nothing():
