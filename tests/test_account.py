@@ -344,12 +344,12 @@ def test_the_page_follows_the_account(page):  # noqa: F811
     assert set(heard) == {address, f"{address}contents"}
 
 
-def test_a_step_names_the_orders_that_it_worked_unsent_and_shows_the_cash_once_they_are_undone():
-    set_up(scores={A: [0, 0.5]})
+def test_a_step_names_the_orders_that_it_filled_unsent_and_shows_the_cash_once_they_are_undone():
+    set_up(bars([10] * 4), scores={A: [0, 0.5]})
     steps(8)
     told = paper("step", "--now", "2024-01-11").output
-    assert f"Never sent, but worked on paper: #1 BUY 500 {A}. For each" in told
-    assert "cash 4,500.00" in told
+    assert f"Never sent, but filled on paper: #1 BUY 500 {A}. For each" in told
+    assert "cash 5,000.00" in told
     record_fill("account", 1, 0)
     assert "Equity 10,000.00, cash 10,000.00" in paper("step", "--now", "2024-01-11").output
 

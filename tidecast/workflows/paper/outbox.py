@@ -40,11 +40,15 @@ def heading(order: dict[str, Any]) -> str:
 
 def tell_of_missed(journal: Journal, decisions: Sequence[Decision]) -> None:
     """Of decisions whose next bar has been settled. Later orders take their fills for granted."""
-    if missed := [heading(order) for past in decisions if past.delivery == "never sent" for order in past.orders]:
+    unsent = {order["order"]: order for past in decisions if past.delivery == "never sent" for order in past.orders}
+    filled = (
+        journal.run('SELECT DISTINCT "order" FROM entries WHERE "order" >= ? AND shares', min(unsent)) if unsent else []
+    )
+    if missed := [heading(unsent[number]) for (number,) in sorted(filled) if number in unsent]:
         more = f" and {len(missed) - MOST_LISTED:,} more, in `tidecast paper report`" * (len(missed) > MOST_LISTED)
         journal.notice(
             "fill",
-            f"Never sent, but worked on paper: {', '.join(missed[:MOST_LISTED])}{more}. "
+            f"Never sent, but filled on paper: {', '.join(missed[:MOST_LISTED])}{more}. "
             "For each that you did not place, run `tidecast paper fill NUMBER 0`.",
         )
 
