@@ -57,6 +57,8 @@ def main() -> None:
         seconds, equity = race(sys.executable, "ours.py", interface, workload)
         with_rules, _ = race(sys.executable, "ours.py", f"{interface} cn", workload)
         print(f"{interface}, {workload}: {seconds:.3f} s; {with_rules:.3f} s with the A-share rules. Target {target}x")
+        if interface == "built-in" and workload != "W3":
+            print(f"  from untidy rows   {race(sys.executable, 'ours.py', 'untidy', workload)[0]:7.3f} s")
         for peer in peers:
             theirs, their_equity = race(peers_python(), "peers.py", peer, workload)
             apart = abs(equity / their_equity - 1)

@@ -35,6 +35,11 @@ def built_in(name, frame, market="plain"):
     return lambda: CASH * (1 + tidecast.sweep(config, grid, split=later["date"][0]).table["total_return"].mean())
 
 
+def untidy(name, frame):
+    """Shuffled, and with one row in fifty missing, so that no shorter way of reading applies."""
+    return built_in(name, frame.sample(frac=0.98, random_state=0, ignore_index=True))
+
+
 def follow(forecasts, holdings, state):
     if forecasts[0] <= 0:
         return [0]
@@ -69,4 +74,4 @@ def command(name, frame, market="plain"):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["TIDECAST_CACHE"]:
-        compete({"built-in": built_in, "decide": decide, "backtrader": backtrader, "command": command})
+        compete({"built-in": built_in} | {each.__name__: each for each in (untidy, decide, backtrader, command)})

@@ -10,7 +10,7 @@ from tidecast.compiled import compiled, lean
 from tidecast.engine.money import SHARE, UNIT
 from tidecast.engine.orders import ENTRY, ORDER, Kind
 from tidecast.engine.settings import Account
-from tidecast.engine.structs import Record, Records, doubled, record, shared
+from tidecast.engine.structs import Index, Record, Records, doubled, record, shared
 from tidecast.engine.tape import Tape, build_tape
 from tidecast.engine.terms import Schedule
 from tidecast.errors import TidecastError
@@ -43,16 +43,16 @@ class Books:
     tracks_lots: Final[bool]  # only dividend tax needs them
     balances: Final[Records]  # (bar,)
     positions: Final[Records]  # (symbol,)
-    bar: int  # the last one settled
+    bar: Index  # the last one settled
     cash: int
     orders: Records  # in order of id
     journal: Records
     lots: Records  # from 1, so that 0 means none
-    order_count: int = 0
-    entry_count: int = 0
+    order_count: Index = 0
+    entry_count: Index = 0
     lot_count: int = 1
     last_id: int = 0
-    next_action: int = 0
+    next_action: Index = 0
     owed: int = 0  # dividends not yet paid
     # Holdings at the prices of the phase being worked, while there is a leverage cap to keep.
     net: int = 0

@@ -2,7 +2,7 @@
 
 from functools import partial
 from inspect import get_annotations
-from typing import Any, Final, TypeVar, cast
+from typing import Annotated, Any, Final, TypeVar, cast
 
 import numpy as np
 from numba import typeof, types
@@ -27,6 +27,7 @@ from tidecast.compiled import compiled, direct
 
 Records = NDArray[np.void]
 Record = Any  # one row of such an array, which compiled code changes in place
+Index = Annotated[int, "never negative, which spares each use a test"]
 Fields = TypeVar("Fields")
 MEMINFO_DATA = 3  # the word of Numba's memory header that points to the fields
 MAKERS: dict[object, Any] = {}
@@ -39,10 +40,10 @@ class Boxed(types.StructRef):  # type: ignore[misc]
 class StructType(Boxed):
     """`fixed` fields are never assigned again, so lean code may read them once for a whole loop."""
 
-    def __init__(self, fields: list[tuple[str, Any]], fixed: tuple[str, ...]) -> None:
+    def __init__(self, fields: list[tuple[str, Any]], fixed: tuple[str, ...], indices: tuple[str, ...]) -> None:
         super().__init__(fields)
-        self.fixed = fixed
-        self.name += str(fixed)  # by which Numba tells types apart
+        self.fixed, self.indices = fixed, indices
+        self.name += f"{fixed}{indices}"  # by which Numba tells types apart
 
 
 class Struct(structref.StructRefProxy):  # type: ignore[misc]
@@ -95,6 +96,8 @@ def address_of(context: Any, builder: Any, kind: Any, struct: Any, name: str) ->
 def get_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     lean, own = not context.enable_nrt, kind.field_dict[name]
     value = load(builder, address_of(context, builder, kind, struct, name), lean and name in kind.fixed)
+    if name in kind.indices:
+        builder.assume(builder.icmp_signed(">=", value, value.type(0)))
     if lean and isinstance(own, types.Array):
         # Without an owner, so that a function which does count references, such as `decide`, has none to count.
         array = context.make_helper(builder, own, value)
@@ -127,7 +130,8 @@ def shared(fields: Fields) -> Fields:
     if key not in MAKERS:
         frozen, hints = cast(Any, fields).__dataclass_params__.frozen, get_annotations(type(fields))
         fixed = tuple(name for name, hint in hints.items() if frozen or getattr(hint, "__origin__", None) is Final)
-        kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()], fixed)
+        indices = tuple(name for name, hint in hints.items() if hint is Index)
+        kind = StructType([(name, typeof(value)) for name, value in vars(fields).items()], fixed, indices)
         MAKERS[key] = partial(direct(pack, kind, values), kind)
     return cast(Fields, MAKERS[key](values))
 
