@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from tidecast.feeds.columns import PRICES
 from tidecast.feeds.keys import told_twice
 from tidecast.feeds.rows import Positions, Rows
 from tidecast.market.rules import Mask
@@ -17,7 +16,8 @@ RATIO_CURE = (
 def clear_placeholders(rows: Rows) -> None:
     """Vendors write 0 for a price that they lack, and for the close of a day without trade."""
     for column in {"open", "high", "low", "pre_close", "close"} & set(rows.figures):
-        if (zero := rows[column] == 0).any():
+        if column in rows.not_positive:
+            zero = rows[column] == 0
             zero &= rows.suspended | (rows["volume"] == 0) | is_blank(rows) if column == "close" else True
             rows.figures[column] = np.where(zero, np.nan, rows[column])
     if (missing := np.isnan(rows["close"])).any():
@@ -34,7 +34,7 @@ def is_blank(rows: Rows) -> Mask:
 
 
 def check_prices(rows: Rows) -> None:
-    for column in (column for column in PRICES if column in rows.figures):
+    for column in rows.not_positive:
         bad = np.flatnonzero(rows[column] <= 0)
 
         def wording(row: int, column: str = column) -> str:

@@ -56,9 +56,8 @@ def lay_out(found: Inspection, data: Data, rules: Rulebook) -> Panel:
     instruments, bases = tuple(compress(rows.instruments, present)), list(compress(found.bases, present))
     check_boards(instruments)
     turns, distinct = distinct_moments(rows.moments[:: len(instruments)] if full else rows.moments[kept])
-    moments = in_unit(distinct, "s" if found.intraday else "D")
-    in_order = np.sort(moments.view(np.int64), kind="stable").view(moments.dtype)
-    dates, strays = fill_calendar(in_order, instruments, np.datetime64(str(data.end or "NaT")[:10]))
+    moments = in_unit(distinct, "s" if found.intraday else "D").copy()  # they may be the user's own
+    dates, strays = fill_calendar(moments, instruments, np.datetime64(str(data.end or "NaT")[:10]))
     shape = len(dates), len(instruments)
     if len(dates) * len(instruments) > MAX_CELLS:
         raise TidecastError(

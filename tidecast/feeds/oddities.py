@@ -1,5 +1,8 @@
 """Bars that may be right, and are worth a look: gaps, jumps with no ex-date, days when the exchange was closed."""
 
+from itertools import compress
+from typing import Any
+
 import numpy as np
 
 from tidecast.feeds.basis import Basis
@@ -67,11 +70,11 @@ def check_jumps(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
     """Past the daily limit, or where there is none, as large as a split."""
     moves: dict[int, float] = {}
     rules = Rulebook()
-    for own, instrument, basis in zip(bars, rows.instruments, bases, strict=True):
-        close = rows["close"].take(own)
-        steps = close[1:] / close[:-1]
-        if steps.max(initial=1) <= 1 + LEAST_JUMP and steps.min(initial=1) >= 1 - LEAST_JUMP:
+    calm = is_calm(rows["close"].reshape(-1, len(bars))) if rows.is_grid else np.zeros(len(bars), bool)
+    for own, instrument, basis in compress(zip(bars, rows.instruments, bases, strict=True), ~calm):
+        if is_calm(close := rows["close"].take(own)):
             continue
+        steps = close[1:] / close[:-1]
         large = np.flatnonzero((np.abs(steps - 1) > LEAST_JUMP) & (close[:-1] > 0) & (close[1:] > 0))
         before, after = own[large], own[large + 1]
         steps = steps[large] * (1 if basis.adjusted else ex_ratio(rows, before, after))
@@ -90,6 +93,12 @@ def check_jumps(rows: Rows, bars: list[Positions], bases: list[Basis]) -> None:
         lambda row: f"the close moves {moves[row] - 1:+.0%} on {rows.when(row)}, with no ex-date. {cure}",
         stops=False,
     )
+
+
+def is_calm(closes: Floats) -> Any:
+    """For each column, whether no move is large enough for a closer look."""
+    steps = closes[1:] / closes[:-1]
+    return (steps.max(axis=0, initial=1) <= 1 + LEAST_JUMP) & (steps.min(axis=0, initial=1) >= 1 - LEAST_JUMP)
 
 
 def ex_ratio(rows: Rows, before: Positions, after: Positions) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tidecast.feeds.columns import HEADINGS, stated_unit
+from tidecast.feeds.columns import HEADINGS, PRICES, stated_unit
 from tidecast.feeds.header import KEYS, Form, simplify
 from tidecast.feeds.keys import code_symbols
 from tidecast.feeds.settings import Data
@@ -51,6 +51,11 @@ class Rows:
     @cached_property
     def absent(self) -> Floats:
         return np.broadcast_to(np.nan, len(self.codes))
+
+    @cached_property
+    def not_positive(self) -> list[str]:
+        """The columns of prices that were read with any at or below zero."""
+        return [column for column in PRICES if column in self.figures and (self[column] <= 0).any()]
 
     @cached_property
     def suspended(self) -> Mask:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from tidecast.market.moments import distinct_moments, in_unit
 from tidecast.market.rules import SESSIONS, Dates, Mask
 from tidecast.market.symbols import Market
 
@@ -53,6 +54,9 @@ def nth_session(market: Market, first: date, count: int) -> np.datetime64:
 
 def off_hours(market: Market, moments: Dates) -> Mask:
     """Before the open, over lunch, or after the close. A bar may be stamped at its start or at its end."""
-    hours = schedule(market).reindex(moments.astype("datetime64[D]"))
-    lunch = (moments > hours["break_start"]) & (moments < hours["break_end"])
-    return np.asarray((moments < hours["open"]) | lunch | (moments > hours["close"]))
+    turns, days = distinct_moments(in_unit(moments, "D"))
+    hours, seconds = schedule(market).reindex(days), in_unit(moments, "s")
+    opens, pauses, resumes, closes = (
+        hours[time].to_numpy("datetime64[s]")[turns] for time in ("open", "break_start", "break_end", "close")
+    )
+    return np.asarray((seconds < opens) | ((seconds > pauses) & (seconds < resumes)) | (seconds > closes))

@@ -19,7 +19,7 @@ def in_unit(moments: Dates, unit: str) -> Dates:
 
 
 def distinct_moments(moments: Dates) -> tuple[NDArray[np.intp], Dates]:
-    """Which each is, and the distinct ones. Most files are in order of time, and need no hashing."""
+    """Which each is, and the distinct ones in order. Most files are in order of time, and need no hashing."""
     ticks = moments.view(np.int64)
     if (later := ticks[1:] > ticks[:-1]).all():
         return np.arange(len(ticks)), moments
@@ -27,7 +27,10 @@ def distinct_moments(moments: Dates) -> tuple[NDArray[np.intp], Dates]:
         starts = np.append(0, np.flatnonzero(later) + 1)
         return np.arange(len(starts)).repeat(np.diff(starts, append=len(ticks))), moments[starts]
     turns, distinct = pd.factorize(ticks, size_hint=2**14)
-    return turns, distinct.view(moments.dtype)
+    order = np.argsort(distinct)
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks[turns], distinct[order].view(moments.dtype)
 
 
 def latest_bars(dates: Dates, moments: Dates) -> NDArray[np.intp]:
