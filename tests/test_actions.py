@@ -203,3 +203,23 @@ def test_dividends_that_never_show_in_the_prices_are_refused():
 def test_a_vendors_proposals_are_passed_over():
     actions = table("ts_code div_proc ex_date cash_div_tax", (A, "预案", None, 1), (A, "实施", "20240110", 1))
     assert panel_of(bars([20, 20, 19]), actions=actions).declared["cash"].tolist() == [1]
+
+
+def test_the_tables_beside_the_bars_read_from_parquet_as_from_memory(tmp_path):
+    frame = pd.concat([bars([10, 10, 9, 9]), bars([20] * 4, "600001.SH")])
+    days = frame["date"].iloc[:4].tolist()
+    tables = {
+        "actions": pd.DataFrame({"symbol": [A], "ex_date": days[2], "cash": 1.0, "pay_date": days[3]}),
+        "instruments": pd.DataFrame(
+            {"symbol": [A, "600001.SH"], "name": ["one", None], "listed": ["2001-01-05", None]}
+        ),
+        "members": pd.DataFrame({"symbol": [A, "600001.SH"], "start": days[:2], "end": [None, days[2]]}),
+        "scores": frame.assign(score=0.4).set_index(["date", "symbol"]),
+    }
+    files = {name: tmp_path / f"{name}.parquet" for name in tables}
+    for name, path in files.items():
+        tables[name].to_parquet(path)
+    ours, theirs = (trade(frame, given.pop("scores"), data=given) for given in (files, tables))
+    pd.testing.assert_frame_equal(ours.orders, theirs.orders)
+    assert ours.events["cash"].tolist() == [400]
+    assert ours.evaluation.panel.instruments == theirs.evaluation.panel.instruments

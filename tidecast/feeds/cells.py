@@ -75,7 +75,7 @@ def read_parquet(path: Path, form: Form) -> pd.DataFrame:
         names, metadata = file.schema_arrow.names, file.metadata
     columns = {names[place]: ours for place, ours in form.locate(names).items()}
     numbered = any(isinstance(heading, int) for heading in (form.format.headings or {}).values())
-    if not form.of_bars or numbered or not form.fits(form.locate(names)) or not metadata.num_rows:
+    if "text" in form.headings or numbered or not form.fits(form.locate(names)) or not metadata.num_rows:
         return whole_parquet(path)
     check_parquet(path, columns, [name for name, ours in columns.items() if ours in KEYS])
     labels = [name for name, ours in columns.items() if ours in (*KEYS, "name")]
