@@ -141,7 +141,7 @@ def test_a_users_decide_runs_as_a_function_a_class_or_compiled(tmp_path):
         (lambda forecasts, holdings, state: {"600001.SH": 1}, "Did you mean 600000.SH"),
         (lambda forecasts, holdings, state: forecasts[3], r"(?s)test_strategies\.py, line \d+: IndexError.*2024-01-08"),
         (numba.njit(lambda forecasts, holdings, state: np.zeros(2)), "one target for each symbol"),
-        (numba.njit(lambda forecasts, holdings, state: 1.0), "one new array"),
+        (numba.njit(lambda forecasts, holdings, state: 1.0), "one array"),
         ({"name": follow, "siz": 1}, "Did you mean size"),
         ({"name": Follower}, "cannot be set up.*size"),
         ({"name": doing(print), "stop_loss": 0.1}, "does not apply to a backtrader strategy"),

@@ -80,7 +80,7 @@ def checked(decide: Any) -> Any:
     except NumbaError as error:
         raise TidecastError(f"decide cannot be compiled. It also runs as plain Python.\n{error}") from None
     if decide.overloads[DECIDE.args].signature != DECIDE:
-        raise TidecastError(f"A compiled {ONE_EACH} They go in one new array of floats.")
+        raise TidecastError(f"A compiled {ONE_EACH} They go in one array of floats.")
     return decide
 
 
