@@ -92,6 +92,13 @@ def test_adjusted_prices_give_no_size_of_trade():
     assert not factors_of(frame, adjusted="forward")[["value_20", "illiquidity_5"]].to_numpy().any()
 
 
+def test_on_adjusted_prices_the_typical_price_stands_in_for_the_vwap():
+    frame = market(1, 30)
+    logs = np.log(frame[["high", "low", "close"]])
+    found = factors_of(frame, adjusted="forward")["over_vwap_1"]
+    np.testing.assert_allclose(found, logs["close"] - logs.mean(axis=1), atol=1e-6)
+
+
 def test_a_factor_hangs_on_no_more_than_its_reach():
     frame = market(1, 100)
     for reach in {factor.reach for factor in FACTORS.values()}:

@@ -11,7 +11,8 @@ from tidecast.market.limits import ticks_at
 from tidecast.market.panel import Panel
 
 
-def trading_notes(statement: Statement, panel: Panel, account: Account) -> list[str]:
+def trading_notes(statement: Statement, account: Account) -> list[str]:
+    panel = statement.panel
     return [
         *order_notes(statement, panel),
         *holding_notes(statement, panel, account),

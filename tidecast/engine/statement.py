@@ -40,8 +40,8 @@ class Statement:
     def orders(self) -> pd.DataFrame:
         rows = np.concatenate([self.journal[self.journal["kind"] <= Kind.MARGIN_CALL], self.waiting])
         table = order_table(self.panel, rows)
-        for order, reason in self.reasons.items():
-            table.loc[table["order"] == order, "reason"] = reason
+        if self.reasons:
+            table["reason"] = table["reason"].mask(table["order"].isin(self.reasons), table["order"].map(self.reasons))
         return table
 
     @cached_property

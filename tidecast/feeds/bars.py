@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow
 
 from tidecast.errors import TidecastError
 from tidecast.feeds.actions import load_actions
+from tidecast.feeds.cells import giving_back
 from tidecast.feeds.factors import with_actions, with_references
 from tidecast.feeds.inspection import inspect
 from tidecast.feeds.layout import lay_out
@@ -18,6 +18,7 @@ from tidecast.market.panel import Panel
 from tidecast.market.rules import Rulebook
 
 
+@giving_back()
 def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
     found = inspect(data)
     refuse_faults(found.rows)
@@ -29,7 +30,6 @@ def load_bars(data: Data, rules: Rulebook | None = None) -> Panel:
     if data.members is not None:
         members, absent = load_members(data.members, panel)
         panel = replace(panel, members=members, notes=panel.notes + absent)
-    pyarrow.default_memory_pool().release_unused()  # or it keeps as much as the files took
     return with_references(replace(panel, jumps=jumps_in(found.rows, panel)))
 
 

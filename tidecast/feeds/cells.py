@@ -102,6 +102,13 @@ def intact(table: pyarrow.Table, file: pyarrow.parquet.ParquetFile) -> pyarrow.T
 
 
 @contextmanager
+def giving_back() -> Iterator[None]:
+    """Around a reader of large tables, or Arrow would keep as much memory as they took."""
+    yield
+    pyarrow.default_memory_pool().release_unused()
+
+
+@contextmanager
 def as_parquet(path: Path) -> Iterator[None]:
     try:
         yield

@@ -50,8 +50,7 @@ def with_references(panel: Panel) -> Panel:
         ex_price = reference[rows, places]
         tick = ticks_at(panel.rules, instrument, panel.days[rows], ex_price)
         reference[rows, places] = np.where(np.isnan(tick), ex_price, np.floor(ex_price / tick + 0.5 + 1e-9) * tick)
-    if panel.has_ex_dates.any():
-        np.copyto(reference, panel.reference, where=~np.isnan(panel.reference))
+    np.copyto(reference, panel.reference, where=~np.isnan(panel.reference))
     if panel.intraday:
         np.copyto(reference, np.nan, where=~opens_day(panel.dates, panel.traded))
         reference = carry_forward(reference, in_place=True)

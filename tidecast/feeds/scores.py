@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tidecast.errors import TidecastError
+from tidecast.feeds.cells import giving_back
 from tidecast.feeds.keys import read_tables, without_repeats
 from tidecast.feeds.table import Table
 from tidecast.feeds.times import factorize, read_moments
@@ -17,6 +18,7 @@ from tidecast.market.symbols import Market
 HEADINGS = {"score": ["score", "forecast", "prediction", "signal", "weight"]}
 
 
+@giving_back()
 def load_scores(source: Any, panel: Panel) -> tuple[Floats, list[str]]:
     """The scores by the panel's dates and symbols, and notes on any that did not fit there."""
 

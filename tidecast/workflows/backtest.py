@@ -117,7 +117,7 @@ def evaluate(
 
 
 def remarks_on(statement: Statement, account: Account, first: int, notes: list[str]) -> list[str]:
-    return notes + trading_notes(statement, statement.panel, account) + data_caveats(statement.panel, first)
+    return notes + trading_notes(statement, account) + data_caveats(statement.panel, first)
 
 
 def trade(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow
 
 from tidecast.engine.checks import check_tradable
 from tidecast.errors import TidecastError
@@ -96,7 +95,6 @@ def forecast(source: Source, training: Training, panel: Panel, notes: list[str])
         return source.forecast(panel, training)
     if isinstance(source, Scores):
         scores, misfits = load_scores(source.path, panel)
-        pyarrow.default_memory_pool().release_unused()  # or it keeps as much as the file took
         notes += [*misfits, "The scores are taken on trust: each must use nothing later than the close of its date."]
         if training.test_start:
             scores[panel.dates < np.datetime64(training.test_start)] = np.nan

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from tidecast.analysis.evaluation import Evaluation
-from tidecast.analysis.performance import returns_of, sharpe
 from tidecast.analysis.settings import Report
 from tidecast.analysis.trials import Trials
 from tidecast.folders import cache_folder, write_whole
@@ -37,9 +36,8 @@ ENTRY = TypeAdapter(Entry)
 
 def count_trials(run: Evaluation, report: Report) -> Trials:
     """A variant is told by its forecasts and its equity: editing a strategy makes one, and moving a file does not."""
-    mark, panel = digest(run.scores, run.equity["equity"].to_numpy()), run.panel
-    ratio = sharpe(returns_of(run.daily_equity), panel.days_a_year)
-    return record(panel, panel.dates[run.closes], mark, report, sharpe=ratio)
+    mark = digest(run.scores, run.equity["equity"].to_numpy())
+    return record(run.panel, run.panel.dates[run.closes], mark, report, sharpe=run.strategy.sharpe)
 
 
 def record(

@@ -64,13 +64,13 @@ class Decider:
         )
         if is_native(self.settings.strategy):
             self.run_cerebro(office, scores, settled)
-            assert self.running
-            self.journal.state("heeded", self.journal.fact("heeded") or self.running.broker.heeded)
-            return np.full(len(scores), HOLD)
-        if self.journal.fact("heeded") is False:
-            self.journal.state("heeded", True)
-        act(desk, targets := consult(self.policy.decide, seen, holdings, state, self.columns))
-        self.journal.state("unscaled", {self.symbols[column]: wanted[column] for column in np.flatnonzero(wanted)})
+            targets = np.full(len(scores), HOLD)
+        else:
+            act(desk, targets := consult(self.policy.decide, seen, holdings, state, self.columns))
+            unscaled = {self.symbols[column]: wanted[column] for column in np.flatnonzero(wanted)}
+            self.journal.state("unscaled", unscaled)
+        if not self.journal.fact("heeded"):
+            self.journal.state("heeded", not self.running or self.running.broker.heeded)
         return targets
 
     def run_cerebro(self, office: Office, scores: Floats, settled: Records) -> None:
